@@ -1,0 +1,1 @@
+"""From a project with a native library to proven, published wheels."""

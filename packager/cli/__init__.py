@@ -1,0 +1,1 @@
+"""Arguments and rendering: the only place that prints or exits."""

@@ -1,0 +1,93 @@
+"""The `packager` command: the list of subcommands, and the one place that exits."""
+
+import errno
+import importlib
+import signal
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from packager._version import __version__
+from packager.cli.invocation import Invocation
+from packager.errors import PackagerError
+
+# Command name to module. These modules import the library inside their functions, so that
+# --help stays quick.
+COMMANDS = {
+    "plan": "planning",
+    "variants": "planning",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"packager.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from packager.errors import suggestion
+
+            ctx.fail(f"No such command '{args[0]}'.{suggestion(args[0], COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "folder",
+    metavar="DIR",
+    default=".",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Run as if started in DIR.",
+)
+@click.option("-v", "--verbose", is_flag=True, help="Show the output of every tool.")
+@click.version_option(__version__, message="packager %(version)s")
+@click.pass_obj
+def packager(invocation: Invocation, folder: Path, verbose: bool) -> None:
+    """Build, prove and publish wheels of a project with a native library."""
+    invocation.folder = folder.resolve()
+    invocation.verbose = verbose
+
+
+class _Signalled(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _on_signal(number: int, frame: FrameType | None) -> NoReturn:
+    # A second signal must not cut the clean-up short.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise _Signalled(number)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, _on_signal)
+    signal.signal(signal.SIGTERM, _on_signal)
+    invocation = Invocation()
+    try:
+        code = packager.main(prog_name="packager", obj=invocation, standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except PackagerError as error:
+        code = invocation.fail(error)
+    except OSError as error:
+        cure = "Free some space; `packager clean` helps." if error.errno == errno.ENOSPC else ""
+        code = invocation.fail(PackagerError(f"The system refused: {error}", cure=cure))
+    except _Signalled as stop:
+        click.echo("Interrupted." if stop.number == signal.SIGINT else "Terminated.", err=True)
+        code = 128 + stop.number
+    sys.exit(code)

@@ -1,0 +1,54 @@
+"""The one family of errors, with their exit codes."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class PackagerError(Exception):
+    """States the fact, the evidence and the cure."""
+
+    exit_code = 1
+
+    def __init__(self, fact: str, *, evidence: Iterable[str] = (), cure: str = "") -> None:
+        super().__init__(fact)
+        self.fact = fact
+        self.evidence = (evidence,) if isinstance(evidence, str) else tuple(evidence)
+        self.cure = cure
+
+    def __str__(self) -> str:
+        details = [line for item in self.evidence for line in item.splitlines()]
+        if self.cure:
+            details += f"Cure: {self.cure}".splitlines()
+        return "\n  ".join([self.fact, *details])
+
+
+class BuildError(PackagerError):
+    """A stage or a gate failed."""
+
+
+class FormatError(PackagerError):
+    """A wheel, binary or stored document is damaged, or is not what it claims to be."""
+
+
+class UsageError(PackagerError):
+    """The command or the settings are wrong; nothing was done."""
+
+    exit_code = 2
+
+
+class PublishRefusedError(PackagerError):
+    """Publishing was refused or could not start; nothing was sent."""
+
+    exit_code = 3
+
+
+class PartlyPublishedError(PackagerError):
+    """Some files are live and some are not; running the command again finishes the job."""
+
+    exit_code = 4
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean ...?" for a near miss, or else nothing."""
+    matches = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{matches[0]}'?" if matches else ""

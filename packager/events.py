@@ -1,0 +1,70 @@
+"""What the library reports while it works. Only the command line decides how it looks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class StageStarted:
+    job: str
+    stage: str
+
+
+@dataclass(frozen=True)
+class StageEnded:
+    job: str
+    stage: str
+    seconds: float
+    outcome: Literal["done", "cached", "failed"]
+
+
+@dataclass(frozen=True)
+class JobEnded:
+    job: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Bytes moved so far. The bar named by `label` ends when `done` reaches `total`."""
+
+    label: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Message:
+    """`output` is a line from a tool, shown only on request."""
+
+    kind: Literal["note", "warning", "output"]
+    text: str
+
+
+Event = StageStarted | StageEnded | JobEnded | Progress | Message
+
+_listeners: list[Callable[[Event], None]] = []
+
+
+@contextmanager
+def listening(listener: Callable[[Event], None]) -> Iterator[None]:
+    """Send events to `listener`, which may be called from any thread."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def emit(event: Event) -> None:
+    for listener in tuple(_listeners):
+        listener(event)
+
+
+def note(text: str) -> None:
+    emit(Message("note", text))
+
+
+def warn(text: str) -> None:
+    emit(Message("warning", text))

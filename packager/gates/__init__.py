@@ -1,0 +1,1 @@
+"""Named checks on a finished wheel."""

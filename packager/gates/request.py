@@ -1,0 +1,36 @@
+"""What the gates are asked to prove, and what the build can tell them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.settings.model import Settings
+from packager.settings.places import Places
+
+
+@dataclass(frozen=True)
+class BuildEvidence:
+    """What only the build saw. It is absent when a finished wheel is checked on its own."""
+
+    native_cpu_commands: tuple[str, ...] = ()
+    """Compile commands that tune for the builder, such as with `-march=native`."""
+    unused_own_defines: tuple[str, ...] = ()
+    """Set by the variant, and read by no CMake or Meson."""
+    unused_project_defines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class GateRequest:
+    settings: Settings
+    """Resolved for the wheel's variant and platform; the defaults when there is no project."""
+    work: Path
+    """An empty folder for the gates' own files."""
+    logs: Path
+    """A folder for the gates' logs, which outlives `work`."""
+    places: Places | None = None
+    """None when there is no project."""
+    skip: frozenset[str] = frozenset()
+    strict: bool = False
+    tiers: tuple[str, ...] = ()
+    baseline: Path | None = None
+    """A wheel to compare timings with."""
+    evidence: BuildEvidence | None = None

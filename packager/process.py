@@ -1,0 +1,270 @@
+"""The one way to run another program: explicit environment, a log, and no survivors."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from packager import events
+from packager.errors import BuildError
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin" if os.name == "posix" else os.environ.get("PATH", "")
+
+# Mirrors, proxies and certificates, and what the system itself needs. No credentials for uploads.
+_INHERITED = re.compile(
+    r"HOME|TMPDIR|SYSTEMROOT|TEMP|TMP|USERPROFILE|XDG_(CACHE|CONFIG)_HOME|NETRC"
+    r"|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO"
+    r"|PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|CERT|CONFIG_FILE|TRUSTED_HOST)"
+    r"|UV_(INDEX.*|DEFAULT_INDEX|EXTRA_INDEX_URL|FIND_LINKS|OFFLINE|NATIVE_TLS|SYSTEM_CERTS"
+    r"|INSECURE_HOST|HTTP_TIMEOUT|CACHE_DIR|CONFIG_FILE)|CONDA_CHANNEL_ALIAS|RATTLER_.*"
+)
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+_GRACE_SECONDS = 3
+
+_live: set["subprocess.Popen[bytes]"] = set()
+_stopping = threading.Event()
+
+
+class StoppedError(BuildError):
+    """The program was ended because packager itself is stopping."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    returncode: int
+    output: str
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.returncode == 0 and not self.timed_out
+
+    @property
+    def ending(self) -> str:
+        """How it ended, as a phrase: "exited with status 2", "was killed by SIGSEGV"."""
+        if self.returncode >= 0:
+            how = f"exited with status {self.returncode}"
+        else:
+            names = {known.value: known.name for known in signal.Signals}
+            how = f"was killed by {names.get(-self.returncode, f'signal {-self.returncode}')}"
+        return f"ran out of time and {how}" if self.timed_out else how
+
+    def tail(self, lines: int = 15) -> list[str]:
+        return [line for line in self.output.splitlines() if line.strip()][-lines:]
+
+
+def clean_environment() -> dict[str, str]:
+    """A cleared environment that can still reach the user's mirrors."""
+    kept = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    return kept | {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "PYTHONUTF8": "1", "TZ": "UTC"}
+
+
+def own_environment() -> dict[str, str]:
+    """For Python tools that were installed with packager, wherever that was."""
+    needed = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+    return clean_environment() | {name: os.environ[name] for name in needed if name in os.environ}
+
+
+def hide_secrets(text: str, secrets: Iterable[str] = ()) -> str:
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***")
+    return _URL_CREDENTIALS.sub("***", text)
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    log: Path | None = None,
+    timeout: float | None = None,
+    secrets: Sequence[str] = (),
+    on_line: Callable[[str], None] | None = None,
+) -> Finished:
+    """Run a program to its end, with stdout and stderr together. The caller judges the result.
+
+    Each line is appended to `log` and shown in verbose mode, unless `on_line` takes it instead.
+    """
+    arguments = [os.fspath(part) for part in command]
+    lines: list[str] = []
+    with ExitStack() as stack:
+        journal = stack.enter_context(_open_log(log)) if log else None
+
+        def report(line: str) -> None:
+            if journal:
+                journal.write(line)
+                events.emit(events.Message("output", line.rstrip("\n")))
+
+        def take(raw: bytes) -> None:
+            line = hide_secrets(raw.decode(errors="replace"), secrets)
+            lines.append(line)
+            (on_line or report)(line)
+
+        report(hide_secrets(f"$ {shlex.join(arguments)}\n", secrets))
+        # A file, unlike a pipe, cannot be held open by a daemon that the program left behind.
+        spool = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="packager-"))) / "out"
+        sink = stack.enter_context(spool.open("ab"))
+        try:
+            child = _start(arguments, env, cwd, sink)
+        except OSError as error:
+            take(f"cannot run {arguments[0]}: {error.strerror}\n".encode())
+            return Finished(127, "".join(lines))
+        with _following(spool, take):
+            timed_out = _wait(child, timeout)
+    _raise_if_stopping()
+    return Finished(child.returncode, "".join(lines), timed_out)
+
+
+def run_or_fail(
+    fact: str,
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    log: Path | None = None,
+    cure: str = "",
+) -> str:
+    """Return a program's output, or raise `fact` with the end of that output as evidence."""
+    finished = run(command, env=env, cwd=cwd, log=log)
+    if not finished.ok:
+        evidence = [f"{Path(command[0]).name} {finished.ending}:", *finished.tail()]
+        raise BuildError(fact, evidence=[*evidence, *([f"Log: {log}"] if log else [])], cure=cure)
+    return finished.output
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose programs are all ended when the main thread is interrupted."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
+        pool.shutdown()
+    except Exception:
+        pool.shutdown(cancel_futures=True)
+        raise
+    except BaseException:
+        stop_programs(pool)
+        raise
+
+
+def stop_programs(pool: ThreadPoolExecutor) -> None:
+    """End every running program, and let none start until the pool's threads have left."""
+    _stopping.set()
+    try:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for child in tuple(_live):
+            _end(child)
+        pool.shutdown()
+    finally:
+        _stopping.clear()
+
+
+def _raise_if_stopping() -> None:
+    if _stopping.is_set():
+        raise StoppedError("Stopped before it finished.")
+
+
+def _open_log(log: Path) -> IO[str]:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    return log.open("a", encoding="utf-8", errors="replace", buffering=1)
+
+
+def _start(
+    arguments: list[str], env: Mapping[str, str], cwd: Path | None, sink: IO[bytes]
+) -> "subprocess.Popen[bytes]":
+    _raise_if_stopping()
+    child = subprocess.Popen(
+        arguments,
+        env=env,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=sink,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    _live.add(child)
+    return child
+
+
+def _wait(child: "subprocess.Popen[bytes]", timeout: float | None) -> bool:
+    """Wait for the child and end whatever it left running. Return whether time ran out."""
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        _end(child)
+
+    timer = threading.Timer(timeout, expire) if timeout else None
+    try:
+        if timer:
+            timer.start()
+        _raise_if_stopping()
+        child.wait()
+    except BaseException:
+        _end(child)
+        child.wait()
+        raise
+    finally:
+        if timer:
+            timer.cancel()
+            timer.join()
+        _live.discard(child)
+        if os.name == "posix":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+    return expired.is_set()
+
+
+def _end(child: "subprocess.Popen[bytes]") -> None:
+    """End a child with its descendants; Ninja, for one, puts them in groups of their own."""
+    import psutil
+
+    try:
+        family = psutil.Process(child.pid).children(recursive=True)
+    except psutil.Error:
+        family = []
+    child.terminate()
+    for member in family:
+        with suppress(psutil.Error):
+            member.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(_GRACE_SECONDS)
+    child.kill()
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
+
+
+@contextmanager
+def _following(spool: Path, take: Callable[[bytes], None]) -> Iterator[None]:
+    """Hand each whole line of a growing file to `take`, from another thread."""
+    ended = threading.Event()
+
+    def follow() -> None:
+        pending = b""
+        with spool.open("rb") as stream:
+            last_round = False
+            while not last_round:
+                last_round = ended.wait(0.1)
+                *whole, pending = (pending + stream.read()).split(b"\n")
+                for line in whole:
+                    take(line + b"\n")
+        if pending:
+            take(pending)
+
+    with ThreadPoolExecutor(1) as reader:
+        following = reader.submit(follow)
+        try:
+            yield
+        finally:
+            ended.set()
+    following.result()

@@ -1,0 +1,1 @@
+"""Preflight, uploads, index pages and retention."""

@@ -1,0 +1,1 @@
+"""The settings model, its layers, variants and the plan."""

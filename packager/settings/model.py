@@ -1,0 +1,126 @@
+"""The one schema that every layer of settings shares."""
+
+from typing import Annotated, Literal
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pydantic import AfterValidator, Field, field_validator
+
+from packager._version import __version__
+from packager.errors import UsageError
+from packager.platforms import Platform
+from packager.settings.build_tables import Compile, Cuda, Layout, Repair, Source, Toolchain
+from packager.settings.gate_tables import Limits, Smoke, Tier, Timing, Waiver
+from packager.settings.license_tables import Licenses
+from packager.settings.publish_tables import Target
+from packager.settings.values import (
+    AnyCase,
+    Define,
+    Listed,
+    PythonVersions,
+    Table,
+    Text,
+    Texts,
+    VariantName,
+    VariantNames,
+)
+
+VARIANT_ONLY_KEYS = ("extends", "name", "summary", "readme-append", "supported-platforms")
+PROJECT_ONLY_KEYS = ("variants", "default-variant", "publish")
+
+CpuBaseline = Literal["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
+
+
+def _platform_tag(tag: str) -> str:
+    try:
+        return Platform.parse(tag.lower()).tag
+    except UsageError as error:
+        raise ValueError(f"{error.fact} {error.cure}") from None
+
+
+def _requirement(text: str) -> str:
+    Requirement(text)
+    return text
+
+
+class Settings(Table):
+    minimum_version: Text | None = None
+    """The oldest packager that understands these settings."""
+    package: str = "."
+    """The folder with the Python project."""
+    variants: VariantNames = ()
+    """What `--all` and `release` build; by default the default variant alone."""
+    default_variant: VariantName = "cpu"
+    """The variant that keeps the project's plain name."""
+    platforms: Annotated[tuple[Annotated[str, AfterValidator(_platform_tag)], ...], Listed] = ()
+    """Wheel tags to build for; by default `manylinux_2_28` on this machine's architecture."""
+    python: PythonVersions = ()
+    """Pythons to build and test for; by default the running one."""
+    naming: Annotated[Literal["suffix", "local", "label"], AnyCase] = "suffix"
+    """How a variant shows in the wheel's name."""
+    nightly_version: str | None = None
+    """A template for nightly versions, such as `{version}b{date}`."""
+    conflict_guard: bool = False
+    """Refuse at import when two suffixed variants are installed over each other."""
+    requires: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], Listed] = ()
+    """Requirements added to the wheel's metadata."""
+    cpu_baseline: Annotated[CpuBaseline, AnyCase] = "x86-64-v2"
+    """The oldest x86-64 processor that the wheel must run on."""
+    compression: Annotated[Literal["fast", "default", "best"], AnyCase] = "default"
+    """Trades packing time against wheel size."""
+    pass_env: Texts = ()
+    """Environment variables, or patterns for them, that build steps inherit."""
+    env: dict[str, Text] = {}
+    """Environment variables for build steps."""
+    define: dict[str, Define] = {}
+    """Options for whichever CMake or Meson runs: packager's or the backend's."""
+    config_settings: dict[str, Texts] = {}
+    """PEP 517 settings for the backend."""
+    features: dict[str, bool] = {}
+    """What the installed wheel must report through `smoke.features`."""
+
+    extends: VariantName | None = None
+    """In a variant file: the variant whose settings come first."""
+    name: str | None = None
+    """In a variant file: the distribution's name, in place of the one that `naming` gives."""
+    summary: str | None = None
+    """In a variant file: the wheel's one-line summary."""
+    readme_append: str | None = None
+    """In a variant file: a passage appended to the long description."""
+    supported_platforms: Texts = ()
+    """In a variant file: patterns for the platforms that it can be built for."""
+
+    source: Source = Field(default_factory=Source)
+    toolchain: Toolchain = Field(default_factory=Toolchain)
+    compile: Compile = Field(default_factory=Compile)
+    layout: Layout = Field(default_factory=Layout)
+    repair: Repair = Field(default_factory=Repair)
+    cuda: Cuda = Field(default_factory=Cuda)
+    licenses: Licenses = Field(default_factory=Licenses)
+    limits: Limits = Field(default_factory=Limits)
+    smoke: Smoke = Field(default_factory=Smoke)
+    tests: dict[str, Tier] = {}
+    """Test tiers, by name."""
+    timing: dict[str, Timing] = {}
+    """Timed commands, by name."""
+    waive: tuple[Waiver, ...] = ()
+    """Gate failures that are accepted."""
+    publish: dict[str, Target] = {}
+    """Places to publish to, by name."""
+
+    @field_validator("minimum_version")
+    @classmethod
+    def _new_enough(cls, value: str) -> str:
+        if Version(value) > Version(__version__):
+            raise ValueError(f"these settings need packager {value}, and this is {__version__}")
+        return value
+
+    @field_validator("name")
+    @classmethod
+    def _valid_name(cls, value: str) -> str:
+        canonicalize_name(value, validate=True)
+        return value
+
+    def to_json(self, *, defaults: bool = True) -> dict[str, object]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=not defaults)

@@ -1,0 +1,209 @@
+"""Resolves settings into frozen jobs, before any side effect."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from packager.errors import UsageError
+from packager.files import value_sha256
+from packager.folders import cache_folder
+from packager.platforms import Platform, default_platform
+from packager.settings.layers import Layer, Problems, locate, merge_layers, read_toml
+from packager.settings.model import Settings
+from packager.settings.project import Project
+from packager.settings.values import check_python
+from packager.settings.variants import Variant
+
+_NEWEST_MINOR = 30
+# These say where wheels go and which are wanted, and change no wheel.
+_OUTSIDE_DIGEST = {"publish", "variants", "platforms", "python", "minimum-version", "cache"}
+
+
+@dataclass(frozen=True)
+class Job:
+    project: Project
+    variant: Variant
+    platform: Platform
+    settings: Settings
+    pythons: tuple[str, ...]
+    tag_from_binaries: bool = False
+    """The host toolchain with no platform named: the tag is the oldest that the binaries allow."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant.name}-{self.platform}"
+
+    @property
+    def work(self) -> Path:
+        return work_folder(self.project) / "jobs" / self.name
+
+    @property
+    def settings_digest(self) -> str:
+        # Defaults stay out, so that a new key in a later packager changes no digest.
+        chosen = self.settings.to_json(defaults=False)
+        return value_sha256({k: v for k, v in chosen.items() if k not in _OUTSIDE_DIGEST})
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the command line narrows or replaces."""
+
+    variants: Sequence[str] = ()
+    all_variants: bool = False
+    platforms: Sequence[str] = ()
+    pythons: Sequence[str] = ()
+
+
+def work_folder(project: Project) -> Path:
+    """`.packager/`, or a folder in the cache when the project cannot be written to."""
+    inside = project.invoked_in / ".packager"
+    if os.access(inside if inside.exists() else project.invoked_in, os.W_OK):
+        return inside
+    return cache_folder() / "work" / value_sha256(str(project.invoked_in))[:16]
+
+
+def running_python() -> str:
+    threaded = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+    return f"3.{sys.version_info.minor}{threaded}"
+
+
+def python_order(version: str) -> tuple[int, bool]:
+    return int(version.rstrip("t").split(".")[1]), version.endswith("t")
+
+
+def plan_jobs(project: Project, selection: Selection) -> tuple[Job, ...]:
+    if selection.variants and selection.all_variants:
+        raise UsageError("Both --all and variants were given.", cure="Give one or the other.")
+    listed = project.listed_variants if selection.all_variants else ()
+    names = [name.lower() for name in selection.variants] or listed
+    problems = Problems()
+    for python in selection.pythons:
+        try:
+            check_python(python)
+        except ValueError as error:
+            raise UsageError(f"--python: {error}.") from None
+    variants = map(project.variant, dict.fromkeys(names or [project.settings.default_variant]))
+    jobs = [job for each in variants for job in _variant_jobs(project, each, selection, problems)]
+    _check_names_differ(jobs, problems)
+    problems.raise_any()
+    if not jobs:
+        raise UsageError("None of the variants supports any of these platforms.")
+    return tuple(jobs)
+
+
+def _variant_jobs(
+    project: Project, variant: Variant, selection: Selection, problems: Problems
+) -> list[Job]:
+    general = merge_layers(project.layers_for(variant, None), problems)
+    if general is None:
+        return []
+    tags = selection.platforms or general.platforms
+    wanted = list(dict.fromkeys(map(Platform.parse, tags))) or [default_platform()]
+    patterns = general.supported_platforms or ("*",)
+    platforms = [each for each in wanted if any(fnmatchcase(each.tag, p) for p in patterns)]
+    if not platforms and not selection.all_variants:
+        problems.add(
+            *locate(project.layers_for(variant, None), ("supported-platforms",)),
+            f"'{variant.name}' is for {', '.join(patterns)}, not {', '.join(map(str, wanted))}",
+        )
+    jobs = []
+    for platform in platforms:
+        layers = project.layers_for(variant, platform)
+        if settings := merge_layers(layers, problems):
+            pythons = _pythons(project, settings, selection, layers, problems)
+            from_binaries = settings.toolchain.kind == "host" and not tags
+            jobs.append(Job(project, variant, platform, settings, pythons, from_binaries))
+            _check_references(jobs[-1], layers, problems)
+    return jobs
+
+
+def _pythons(
+    project: Project,
+    settings: Settings,
+    selection: Selection,
+    layers: Sequence[Layer],
+    problems: Problems,
+) -> tuple[str, ...]:
+    allowed = _requires_python(project.root / settings.package / "pyproject.toml")
+
+    def fits(version: str) -> bool:
+        series = version.rstrip("t")
+        return f"{series}.0" in allowed or f"{series}.99" in allowed
+
+    named = sorted(set(selection.pythons or settings.python), key=python_order)
+    if not named:
+        own = python_order(running_python())[0]
+        others = [*range(own + 1, _NEWEST_MINOR), *range(own - 1, 7, -1)]
+        named = [next(filter(fits, [running_python(), *(f"3.{n}" for n in others)]), "3.0")]
+    kept = tuple(filter(fits, named))
+    if not kept:
+        place = ("--python", ()) if selection.pythons else locate(layers, ("python",))
+        problems.add(*place, f"requires-python is '{allowed}', which rules out {', '.join(named)}")
+    return kept
+
+
+def _requires_python(pyproject: Path) -> SpecifierSet:
+    table = read_toml(pyproject, "", Problems()).get("project")
+    try:
+        return SpecifierSet(
+            str(table.get("requires-python", "")) if isinstance(table, dict) else ""
+        )
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+def _check_references(job: Job, layers: Sequence[Layer], problems: Problems) -> None:
+    """Settings that are each well formed, but name something that is not there."""
+    settings, root = job.settings, job.project.root
+
+    def report(text: str, *key: str) -> None:
+        problems.add(*locate(layers, key), text)
+
+    if not (root / settings.package).resolve().is_relative_to(root):
+        report("must be a folder inside the project", "package")
+    for patch in settings.source.patches:
+        if not (root / patch).is_file():
+            report(f"'{patch}' does not exist", "source", "patches")
+    if settings.toolchain.kind == "host" and settings.toolchain.packages:
+        report(
+            'needs toolchain.kind = "portable"; with "host", set it to []', "toolchain", "packages"
+        )
+    if settings.compile.cmake is None and (settings.compile.test or settings.compile.targets):
+        report("test and targets need compile.cmake", "compile")
+    if settings.features and not settings.smoke.features:
+        report("cannot be checked unless smoke.features names a callable", "features")
+    for name, tier in settings.tests.items():
+        for missing in sorted(set(tier.includes) - set(settings.tests)):
+            report(f"there is no [tests.{missing}]", "tests", name, "includes")
+
+
+def _check_names_differ(jobs: Sequence[Job], problems: Problems) -> None:
+    """Two jobs must not give one file name."""
+    seen: dict[tuple[str, str, Platform], Job] = {}
+    for job in jobs:
+        settings = job.settings
+        plain = job.variant.name == settings.default_variant and settings.naming != "local"
+        mark = "" if plain or (settings.name and settings.naming == "suffix") else job.variant.name
+        names = [(canonicalize_name(settings.name or ""), mark)]
+        if not settings.name and settings.naming == "suffix" and (declared := _declared_name(job)):
+            names.append((canonicalize_name("-".join(filter(None, [declared, mark]))), ""))
+        for name in names:
+            if (other := seen.setdefault((*name, job.platform), job)) is not job:
+                named = job if settings.name else other
+                problems.add(
+                    *locate(job.project.layers_for(named.variant, job.platform), ("name",)),
+                    f"'{other.variant.name}' and '{job.variant.name}' would give one file name",
+                )
+
+
+def _declared_name(job: Job) -> str | None:
+    pyproject = job.project.root / job.settings.package / "pyproject.toml"
+    table = read_toml(pyproject, "", Problems()).get("project")
+    return str(table["name"]) if isinstance(table, dict) and "name" in table else None

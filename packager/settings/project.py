@@ -1,0 +1,182 @@
+"""A project: where it lies, its layers of settings, and how they resolve for a variant."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from packager.errors import UsageError
+from packager.platforms import Platform
+from packager.settings.layers import (
+    Layer,
+    Problems,
+    Raw,
+    locate,
+    make_layer,
+    merge_layers,
+    override_layers,
+    read_toml,
+)
+from packager.settings.model import PROJECT_ONLY_KEYS, VARIANT_ONLY_KEYS, Settings
+from packager.settings.variants import Variant, VariantFiles, find_variant, read_variant_files
+
+_PROJECT_MARKERS = ("packager.toml", "pyproject.toml", "setup.py", "setup.cfg")
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    """What paths in the settings are relative to."""
+    invoked_in: Path
+    """Where the command ran; it differs from `root` after a `project = ...` hand-over."""
+    settings: Settings
+    """Without any variant's or platform's layer."""
+    layer: Layer
+    overrides: tuple[Layer, ...]
+    variant_files: VariantFiles
+
+    @property
+    def exists(self) -> bool:
+        """False in a folder with no project, where `check` and `smoke` still work."""
+        return any((self.root / name).is_file() for name in _PROJECT_MARKERS)
+
+    @property
+    def dist(self) -> Path:
+        return self.invoked_in / "dist"
+
+    @property
+    def listed_variants(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.settings.variants)) or (self.settings.default_variant,)
+
+    def variant(self, name: str) -> Variant:
+        try:
+            return find_variant(name, self.variant_files)
+        except LookupError as error:
+            text = str(error)
+            raise UsageError(text[0].upper() + text[1:]) from None
+
+    def layers_for(self, variant: Variant, platform: Platform | None) -> list[Layer]:
+        stack = [self.layer]
+        for each in variant.files:
+            # A parent's name would give two variants one file name.
+            inherited = each.name != variant.name
+            values = {k: v for k, v in each.layer.values.items() if k != "name" or not inherited}
+            stack.append(replace(each.layer, values=values))
+        return (
+            stack
+            + _platform_tables(stack, platform)
+            + [
+                *self.overrides,
+                *_platform_tables(self.overrides, platform),
+            ]
+        )
+
+    def resolve(self, variant: Variant, platform: Platform | None) -> Settings:
+        problems = Problems()
+        settings = merge_layers(self.layers_for(variant, platform), problems)
+        problems.raise_any()
+        assert settings is not None
+        return settings
+
+
+def load_project(folder: Path, overrides: Sequence[str] = ()) -> Project:
+    """Read every settings file, and report all their problems together."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.")
+    problems = Problems()
+    invoked_in = folder.resolve()
+    root, layer = _project_layer(invoked_in, problems)
+    set_layers = override_layers(overrides, problems)
+    variant_files = read_variant_files(root, problems)
+    _check_placement(layer, variant_files, problems)
+    _check_variant_names([layer, *set_layers], variant_files, problems)
+    settings = merge_layers([layer, *set_layers], problems)
+    problems.raise_any()
+    assert settings is not None
+    return Project(root, invoked_in, settings, layer, tuple(set_layers), variant_files)
+
+
+def _platform_tables(layers: Sequence[Layer], platform: Platform | None) -> list[Layer]:
+    return [
+        table
+        for layer in layers
+        for pattern, table in layer.by_platform.items()
+        if platform and fnmatchcase(platform.tag, pattern)
+    ]
+
+
+def _project_layer(start: Path, problems: Problems) -> tuple[Path, Layer]:
+    root, visited = start, {start}
+    while True:
+        origin, prefix, raw = _read_project_table(root, start, problems)
+        if "project" not in raw:
+            return root, make_layer(origin, raw, problems, prefix)
+        target = (root / str(raw["project"])).resolve()
+        if len(raw) > 1:
+            trouble = "hands over to another folder, so it must be the only key"
+        elif not target.is_dir():
+            trouble = f"'{raw['project']}' is not a folder"
+        elif target in visited:
+            trouble = "hands over in a circle"
+        else:
+            root = target
+            visited.add(target)
+            continue
+        problems.add(origin, (*prefix, "project"), trouble)
+        return root, Layer(origin, {})
+
+
+def _read_project_table(
+    root: Path, start: Path, problems: Problems
+) -> tuple[str, tuple[str, ...], Raw]:
+    shown = root.relative_to(start) if root.is_relative_to(start) else root
+    own, shared = str(shown / "packager.toml"), str(shown / "pyproject.toml")
+    table = None
+    if (root / "pyproject.toml").is_file():
+        tools = read_toml(root / "pyproject.toml", shared, problems).get("tool")
+        table = tools.get("packager") if isinstance(tools, dict) else None
+    if (root / "packager.toml").is_file():
+        if table is not None:
+            problems.add(shared, ("tool", "packager"), f"{own} exists too; keep one of the two")
+        return own, (), read_toml(root / "packager.toml", own, problems)
+    if table is not None and not isinstance(table, dict):
+        problems.add(shared, ("tool", "packager"), "should be a table")
+    return shared, ("tool", "packager"), table if isinstance(table, dict) else {}
+
+
+def _with_platform_tables(layer: Layer) -> Iterator[Layer]:
+    yield layer
+    yield from layer.by_platform.values()
+
+
+def _check_placement(project: Layer, files: VariantFiles, problems: Problems) -> None:
+    variants = [each.layer for entries in files.values() for each in entries]
+    for top in (project, *variants):
+        for layer in _with_platform_tables(top):
+            for key in layer.values:
+                base = key.removeprefix("extend-")
+                if top is project and base in VARIANT_ONLY_KEYS:
+                    where = "belongs in a variant's file, variants/<name>.toml"
+                elif layer is not project and base in PROJECT_ONLY_KEYS:
+                    where = "belongs at the top of the project's own settings"
+                elif layer is not top and base in {"platforms", "extends"}:
+                    where = "cannot depend on the platform"
+                else:
+                    continue
+                problems.add(layer.origin, (*layer.prefix, key), where)
+
+
+def _check_variant_names(layers: Sequence[Layer], files: VariantFiles, problems: Problems) -> None:
+    named = [
+        (name, locate([layer], (key,)))
+        for layer in layers
+        for key in ("variants", "extend-variants", "default-variant")
+        for value in [layer.values.get(key, [])]
+        for name in (value if isinstance(value, list) else [value])
+    ]
+    named += [(name, (entries[-1].layer.origin, ("extends",))) for name, entries in files.items()]
+    for name, place in named:
+        try:
+            find_variant(str(name), files)
+        except LookupError as error:
+            problems.add(*place, str(error))

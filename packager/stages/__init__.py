@@ -1,0 +1,1 @@
+"""One module for each stage: frozen values in, frozen values out."""

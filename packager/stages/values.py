@@ -1,0 +1,46 @@
+"""What the stages hand to each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.formats.wheel_tree import WheelTree
+
+
+@dataclass(frozen=True)
+class Graft:
+    """An outside library that repair put into the wheel."""
+
+    soname: str
+    """As it was needed, before it was renamed."""
+    member: str
+    origin: Path
+    """The real file that it was copied from."""
+    chain: tuple[str, ...]
+    """What brought it in: one of the project's own members, then sonames."""
+
+
+@dataclass(frozen=True)
+class Repaired:
+    tree: WheelTree
+    """Tagged with its true platform, and still under the backend's name and version."""
+    grafts: tuple[Graft, ...] = ()
+    static_archives: tuple[Path, ...] = ()
+    """Outside `.a` files that were linked in, toolchain runtimes included."""
+    excluded: tuple[str, ...] = ()
+    """Needed sonames that were left out on purpose."""
+    requires: tuple[str, ...] = ()
+    """Requirements on the wheels that supply some of those."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The state of the project's git checkout."""
+
+    commit: str | None = None
+    time: int | None = None
+    """The commit's time, in seconds since 1970."""
+    dirty: bool = False
+    tags: tuple[str, ...] = ()
+    """Every tag of the repository."""
+    tags_here: tuple[str, ...] = ()
+    """Those that point at the commit."""

@@ -1,0 +1,1 @@
+"""S3 and a folder behind one small interface."""

@@ -1,0 +1,1 @@
+"""Compilers, interpreters and emulators, and how they are provided."""

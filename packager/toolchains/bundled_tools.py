@@ -1,0 +1,78 @@
+"""The programs that are installed with packager: uv, cmake, ninja and patchelf."""
+
+import configparser
+import functools
+import importlib.metadata
+import os
+import shutil
+from pathlib import Path
+
+from packager import process
+from packager.errors import BuildError
+
+_PIP_TO_UV = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+}
+
+
+@functools.cache
+def bundled_tool(name: str, distribution: str | None = None) -> Path:
+    """The real program, not the Python script that starts it, and not one found on PATH first."""
+    try:
+        files = importlib.metadata.files(distribution or name) or []
+    except importlib.metadata.PackageNotFoundError:
+        files = []
+    named = [Path(str(file.locate())) for file in files if file.name in {name, f"{name}.exe"}]
+    programs = [path.resolve() for path in named if path.is_file()]
+    if programs:
+        return max(programs, key=lambda path: path.stat().st_size)
+    if found := shutil.which(name):
+        return Path(found)
+    raise BuildError(f"{name} is missing.", cure="Install packager again: it comes with it.")
+
+
+@functools.cache
+def tool_version(distribution: str) -> str:
+    return importlib.metadata.version(distribution)
+
+
+def uv_environment() -> dict[str, str]:
+    """A cleared environment in which uv follows the mirror that the user gave to pip."""
+    env = process.clean_environment()
+    configured = _pip_settings()
+    if "UV_INDEX_URL" in env:
+        configured.pop("index-url", None)
+    for option, variable in _PIP_TO_UV.items():
+        # pip passes over local folders that are missing; uv fails on them.
+        values = [
+            value
+            for value in configured.get(option, "").split()
+            if not value.startswith(("/", "file:")) or Path(value.removeprefix("file://")).exists()
+        ]
+        if values:
+            env.setdefault(variable, ("," if option == "find-links" else " ").join(values))
+    return env | {"UV_PYTHON_DOWNLOADS": "never", "UV_NO_PROGRESS": "1", "NO_COLOR": "1"}
+
+
+def _pip_settings() -> dict[str, str]:
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    files = [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf", home / "pip/pip.conf"]
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
+    except (configparser.Error, UnicodeDecodeError):
+        parser.clear()
+    settings = {}
+    for option in _PIP_TO_UV:
+        candidates = (
+            os.environ.get("PIP_" + option.upper().replace("-", "_")),
+            parser.get("install", option, fallback=None),
+            parser.get("global", option, fallback=None),
+        )
+        if value := next(filter(None, candidates), None):
+            settings[option] = value
+    return settings

@@ -1,0 +1,191 @@
+"""Cached conda-forge prefixes. With a warm cache, nothing here touches the network."""
+
+import functools
+import json
+import platform
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from packager import events, process
+from packager.errors import BuildError
+from packager.files import files_under, locked, remove, value_sha256, write_atomically
+from packager.folders import cache_folder
+from packager.platforms import host_arch
+
+SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
+
+_READY = ".packager-ready"
+_LICENSES = ".packager-licenses"
+
+
+class UnsolvableError(BuildError):
+    """conda-forge answered, and has no such set of packages."""
+
+
+def host_subdir() -> str:
+    return SUBDIRS.get(host_arch(), f"linux-{host_arch()}")
+
+
+def host_glibc() -> str:
+    # Solving for an older glibc than the host's lets many machines share one answer.
+    version = tuple(int(part) for part in (platform.libc_ver()[1] or "2.17").split(".")[:2])
+    return ".".join(map(str, min(version, (2, 28))))
+
+
+@dataclass(frozen=True)
+class Request:
+    """By default, for programs that run on this machine."""
+
+    specs: tuple[str, ...]
+    subdir: str = field(default_factory=host_subdir)
+    glibc: str = field(default_factory=host_glibc)
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    build: str
+    subdir: str
+    file: str
+    sha256: str
+    size: int
+    license: str
+    noarch: str = ""
+    constrains: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """Where a solved set of packages lies, or will once `install` has run."""
+
+    request: Request
+    packages: tuple[Package, ...]
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return value_sha256(sorted(package.sha256 for package in self.packages))[:20]
+
+    @property
+    def path(self) -> Path:
+        return cache_folder() / "prefixes" / self.digest
+
+    def package(self, name: str) -> Package | None:
+        return next((package for package in self.packages if package.name == name), None)
+
+    def owner(self, file: Path) -> Package | None:
+        """The package that installed `file`, or the file that it links to."""
+        real = file.resolve()
+        if not real.is_relative_to(self.path):
+            return None
+        return self.package(self._owners.get(real.relative_to(self.path).as_posix(), ""))
+
+    def license_files(self, package: Package) -> list[Path]:
+        folder = self.path / _LICENSES / package.name
+        return [folder / name for name in files_under(folder)]
+
+    @functools.cached_property
+    def _owners(self) -> Mapping[str, str]:
+        return {file: entry["name"] for entry in self._installed() for file in entry["files"]}
+
+    def _installed(self) -> list[dict[str, Any]]:
+        return [json.loads(path.read_bytes()) for path in self.path.glob("conda-meta/*.json")]
+
+    def install(self, label: str) -> "Prefix":
+        """Install unless it is there. `label` names the progress bar."""
+        ready = self.path / _READY
+        if not ready.exists():
+            with locked(self.path.with_suffix(".lock")):
+                if not ready.exists():
+                    self._install(label)
+        ready.touch()
+        return self
+
+    def _install(self, label: str) -> None:
+        remove(self.path)
+        total = sum(package.size for package in self.packages) + 1
+
+        def show(line: str) -> None:
+            if line.startswith("fetched "):
+                events.emit(events.Progress(label, min(int(line.split()[1]), total - 1), total))
+
+        task = {
+            "packages": [asdict(package) for package in self.packages],
+            "prefix": str(self.path),
+            "subdir": self.request.subdir,
+            "cache": str(cache_folder() / "packages"),
+        }
+        events.emit(events.Progress(label, 0, total))
+        try:
+            _ask_worker("install", task, self.request, show)
+        finally:
+            events.emit(events.Progress(label, total, total))
+        # Licence texts are kept with the prefix, so that the package cache can be pruned.
+        for entry in self._installed():
+            texts = Path(entry["extracted_package_dir"], "info", "licenses")
+            if texts.is_dir():
+                shutil.copytree(texts, self.path / _LICENSES / entry["name"])
+        self.path.mkdir(exist_ok=True)
+        (self.path / _READY).touch()
+
+
+def solve(request: Request, *, refresh: bool = False) -> Prefix:
+    """The first answer is kept, so a toolchain does not change under a project by itself."""
+    answer = cache_folder() / "solved" / f"{value_sha256(asdict(request))[:32]}.json"
+    if refresh or not answer.is_file():
+        task = asdict(request) | {"cache": str(cache_folder() / "repodata")}
+        write_atomically(answer, json.dumps(_ask_worker("solve", task, request)))
+    packages = [Package(**entry) for entry in json.loads(answer.read_bytes())]
+    return Prefix(request, tuple(sorted(packages, key=lambda package: package.name)))
+
+
+def provide(label: str, *specs: str) -> Prefix:
+    """Programs for this machine, installed."""
+    return solve(Request(specs)).install(label)
+
+
+def _ask_worker(
+    action: str,
+    task: Mapping[str, object],
+    request: Request,
+    on_line: Callable[[str], None] | None = None,
+) -> Any:
+    with tempfile.TemporaryDirectory(prefix="packager-") as folder:
+        task_file, result_file = Path(folder, "task.json"), Path(folder, "result.json")
+        task_file.write_text(json.dumps(task))
+        finished = process.run(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                f"{__package__}.conda_worker",
+                action,
+                task_file,
+                result_file,
+            ],
+            env=process.own_environment(),
+            on_line=on_line,
+        )
+        crashed = {"error": "\n".join([f"The installer {finished.ending}.", *finished.tail()])}
+        result = json.loads(result_file.read_bytes()) if result_file.exists() else crashed
+    if "error" not in result:
+        return result["value"]
+    wanted = ", ".join(request.specs)
+    evidence = process.hide_secrets(result["error"]).strip().splitlines()[:25]
+    if result.get("kind") in {"SolverError", "InvalidMatchSpecError"} and "solve" in action:
+        raise UnsolvableError(
+            f"conda-forge cannot supply {wanted} for {request.subdir} with glibc {request.glibc}.",
+            evidence=evidence,
+            cure="Check the names and versions in [toolchain], or choose a newer platform.",
+        )
+    raise BuildError(
+        f"Could not fetch {wanted} from conda-forge.",
+        evidence=evidence,
+        cure="Check the network and the disk, or set CONDA_CHANNEL_ALIAS to a mirror. "
+        'Offline, use toolchain.kind = "host".',
+    )

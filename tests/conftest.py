@@ -1,0 +1,17 @@
+import os
+import re
+
+# No test may reach a real account, whatever the machine that runs it is signed in to.
+for name in list(os.environ):
+    if re.match(r"AWS_|TWINE_|UV_PUBLISH_|ACTIONS_|GITHUB_|GITLAB_|TF_BUILD|JENKINS_", name):
+        del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing-secret",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    PYTHON_KEYRING_BACKEND="keyring.backends.null.Keyring",
+)

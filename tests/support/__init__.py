@@ -1,0 +1,1 @@
+"""What the tests share: running packager, compiling tiny libraries, and servers."""
