@@ -1,0 +1,138 @@
+"""What a gate finds, and how findings become one result under `--skip`, waivers and `--strict`."""
+
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+
+from packager.errors import FormatError
+from packager.formats.record import GateResult, Result
+from packager.gates.request import GateRequest
+from packager.settings.gate_tables import Waiver
+
+WORST_FIRST: tuple[Result, ...] = (
+    "failed",
+    "not-run",
+    "waived",
+    "warned",
+    "passed",
+    "not-applicable",
+)
+_MOST_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A gate yields any number of these. The worst is its result; with none, it has passed."""
+
+    result: Result
+    fact: str
+    member: str | None = None
+    """The file in the wheel that it is about. It is shown first, and waivers match it."""
+    evidence: Sequence[str] = ()
+    cure: str = ""
+
+
+def failed(
+    fact: str, *, member: str | None = None, evidence: Iterable[str] = (), cure: str = ""
+) -> Finding:
+    return Finding("failed", fact, member, tuple(evidence), cure)
+
+
+def warned(
+    fact: str, *, member: str | None = None, evidence: Iterable[str] = (), cure: str = ""
+) -> Finding:
+    return Finding("warned", fact, member, tuple(evidence), cure)
+
+
+def not_run(
+    reason: str, *, member: str | None = None, evidence: Iterable[str] = (), cure: str = ""
+) -> Finding:
+    return Finding("not-run", reason, member, tuple(evidence), cure)
+
+
+def not_applicable(reason: str) -> Finding:
+    return Finding("not-applicable", reason)
+
+
+def passed(note: str) -> Finding:
+    return Finding("passed", note)
+
+
+class CannotRunError(Exception):
+    """Raised from deep inside a gate that lacks something it needs; the gate is `not-run`."""
+
+    def __init__(self, reason: str, *, evidence: Iterable[str] = (), cure: str = "") -> None:
+        super().__init__(reason)
+        self.finding = not_run(reason, evidence=evidence, cure=cure)
+
+
+def judge(
+    name: str,
+    gate: Callable[[], Iterable[Finding]],
+    request: GateRequest,
+    python: str | None = None,
+) -> GateResult:
+    """Run one gate, unless it is skipped. A skip was asked for, so `strict` lets it stand."""
+    if name in request.skip:
+        findings = [not_run("skipped on request")]
+    else:
+        waivers = [waiver for waiver in request.settings.waive if waiver.gate == name]
+        findings = [_weigh(each, waivers, request.strict) for each in _collect(gate)]
+    findings.sort(key=lambda finding: WORST_FIRST.index(finding.result))
+    return GateResult(
+        name=name,
+        result=findings[0].result if findings else "passed",
+        detail=_detail(findings),
+        python=python,
+        machine=_machine(),
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    """Names with commas, cut short when there are many."""
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - most} more" if len(unique) > most else ""
+    return ", ".join(unique[:most]) + more
+
+
+def _collect(gate: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    findings = []
+    try:
+        for finding in gate():
+            findings.append(finding)
+    except CannotRunError as error:
+        findings.append(error.finding)
+    except FormatError as error:
+        findings.append(failed(error.fact, evidence=error.evidence, cure=error.cure))
+    return findings
+
+
+def _weigh(finding: Finding, waivers: Sequence[Waiver], strict: bool) -> Finding:
+    if strict and finding.result == "not-run":
+        finding = replace(finding, result="failed", fact=f"not run (--strict): {finding.fact}")
+    if finding.result not in {"failed", "warned"}:
+        return finding
+    for waiver in waivers:
+        if not waiver.paths or any(fnmatchcase(finding.member or "", p) for p in waiver.paths):
+            fact = f"{finding.fact} (waived: {waiver.reason})"
+            return Finding("waived", fact, finding.member)
+    return finding
+
+
+def _detail(findings: Sequence[Finding]) -> str:
+    lines = []
+    for finding in findings[:_MOST_SHOWN]:
+        lines.append(f"{finding.member}: {finding.fact}" if finding.member else finding.fact)
+        lines += [f"  {line}" for item in finding.evidence for line in item.splitlines()]
+    if len(findings) > _MOST_SHOWN:
+        lines.append(f"... and {len(findings) - _MOST_SHOWN} more")
+    cures = dict.fromkeys(finding.cure for finding in findings[:_MOST_SHOWN] if finding.cure)
+    return "\n".join([*lines, *(f"Cure: {cure}" for cure in cures)])
+
+
+def _machine() -> str:
+    """The kind of machine. Records are published, so its name stays out."""
+    return " ".join(filter(None, [platform.system(), platform.machine(), *platform.libc_ver()]))
