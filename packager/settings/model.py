@@ -13,6 +13,7 @@ from packager.platforms import Platform
 from packager.settings.build_tables import Compile, Cuda, Layout, Repair, Source, Toolchain
 from packager.settings.gate_tables import Limits, Smoke, Tier, Timing, Waiver
 from packager.settings.license_tables import Licenses
+from packager.settings.nightly import check_nightly
 from packager.settings.publish_tables import Target
 from packager.settings.values import (
     AnyCase,
@@ -59,8 +60,8 @@ class Settings(Table):
     """Pythons to build and test for; by default the running one."""
     naming: Annotated[Literal["suffix", "local", "label"], AnyCase] = "suffix"
     """How a variant shows in the wheel's name."""
-    nightly_version: str | None = None
-    """A template for nightly versions, such as `{version}b{date}`."""
+    nightly_version: Annotated[str, AfterValidator(check_nightly)] | None = None
+    """A template of `{version}`, `{date}` and `{time}` for nightlies: `{version}b{date}`."""
     conflict_guard: bool = False
     """Refuse at import when two suffixed variants are installed over each other."""
     requires: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], Listed] = ()

@@ -1,0 +1,39 @@
+"""What a labelled wheel tells installers about the machines that it is for."""
+
+from packager.formats.variant_json import Properties, variant_json
+from packager.settings.plan import Job
+from packager.stages.metadata.siblings import settings_by_platform
+
+
+def describe_label(job: Job) -> bytes:
+    return variant_json(job.variant.name, _properties(job), job.project.variant_files)
+
+
+def _properties(job: Job) -> Properties:
+    variant = job.variant
+    hardware = _cuda_properties(job) if variant.cuda else _processor_properties(job)
+    if hardware and not variant.diagnostic:
+        return hardware
+    # Any variant that fits is preferred to the plain wheel, so this one must be asked for.
+    return {**hardware, "packager": {"variant": [variant.name]}}
+
+
+def _cuda_properties(job: Job) -> Properties:
+    # One label means one set of properties, on every platform.
+    code = [
+        f"{number.rstrip('af')}_{kind}"
+        for settings in settings_by_platform(job).values()
+        for architecture in settings.cuda.architectures
+        for number, _, only in [architecture.partition("-")]
+        for kind in ([only] if only else ["real", "virtual"])
+    ]
+    driver = {"cuda_version_lower_bound": [str(job.variant.cuda)]}
+    return {"nvidia": driver | ({"sm_arch": code} if code else {})}
+
+
+def _processor_properties(job: Job) -> Properties:
+    baseline = job.project.resolve(job.variant, None).cpu_baseline
+    plain = job.project.variant(job.settings.default_variant)
+    if baseline > job.project.resolve(plain, None).cpu_baseline:
+        return {"x86_64": {"level": [baseline.rpartition("-")[2]]}}
+    return {}
