@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from packager.formats.record import GateResult
-from packager.gates import sizes
+from packager.gates import license_headers, licenses, sizes
 from packager.gates.contents import Contents
 from packager.gates.request import GateRequest
 from packager.gates.verdict import Finding, judge
@@ -18,6 +18,8 @@ StaticGate = Callable[[Contents, GateRequest], Iterable[Finding]]
 GATES: dict[str, StaticGate] = {
     "duplicates": sizes.check_duplicates,
     "size": sizes.check_size,
+    "licenses": licenses.check_licenses,
+    "license-headers": license_headers.check_license_headers,
 }
 
 

@@ -1,13 +1,28 @@
 """Settings for licences."""
 
-from packager.settings.values import Table, Texts
+from pydantic import field_validator
+
+from packager.formats import spdx
+from packager.settings.values import Table, Text, Texts
 
 
 class BundledLicense(Table):
     spdx: str
     """The library's licence, as an SPDX expression."""
     files: Texts
-    """Its licence texts."""
+    """Patterns for its licence texts."""
+    version: Text = ""
+    """Its version, for the SBOM."""
+
+    @field_validator("spdx")
+    @classmethod
+    def _is_spdx(cls, value: str) -> str:
+        if expression := spdx.canonical(value):
+            return expression
+        raise ValueError(
+            f"'{value}' is not an SPDX expression; write one such as \"BSD-3-Clause\", "
+            'or "LicenseRef-Vendor" for terms that have no id'
+        )
 
 
 class Licenses(Table):
@@ -16,7 +31,7 @@ class Licenses(Table):
     bundled: dict[str, BundledLicense] = {}
     """Licences of libraries that no package manager knows, by a pattern for the soname."""
     deny: Texts = ()
-    """Sonames and SPDX ids, or patterns for them, that must not be bundled."""
+    """Sonames and SPDX ids, or patterns for them, that must not be bundled; `!` exempts."""
     headers: Texts = ()
     """Patterns for source files that must carry a licence header; a leading `!` excludes."""
     extend_expression: bool = False

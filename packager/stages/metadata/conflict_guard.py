@@ -4,6 +4,7 @@ import io
 import json
 import re
 import tokenize
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from packager.errors import BuildError
@@ -64,7 +65,7 @@ def _entry_modules(tree: WheelTree) -> list[PurePosixPath]:
     )
 
 
-def _guard_source(constants: dict[str, str | list[str]]) -> bytes:
+def _guard_source(constants: Mapping[str, object]) -> bytes:
     template = Path(__file__).with_name("guard_template.py").read_text(encoding="utf-8")
     return re.sub(
         r"(?m)^(_[A-Z_]+) = .*",

@@ -3,7 +3,7 @@
 Added when the wheel was made. It runs at every import of the package, so it stays small.
 """
 # Importing pathlib would cost more than the check.
-# ruff: noqa: PTH
+# ruff: noqa: PTH118, PTH120, PTH123, PTH208
 
 import os
 
