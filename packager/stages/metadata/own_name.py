@@ -153,8 +153,10 @@ def _imported_names(module: ast.Module) -> dict[str, set[str]]:
 def _meanings(node: ast.expr, imported: dict[str, set[str]]) -> set[str]:
     if isinstance(node, ast.Attribute):
         names = {f"{owner}.{node.attr}" for owner in _meanings(node.value, imported)}
+    elif isinstance(node, ast.Name):
+        names = imported.get(node.id) or {star[:-1] + node.id for star in imported.get("*", ())}
     else:
-        names = imported.get(node.id, set()) if isinstance(node, ast.Name) else set()
+        names = set()
     # The backport, also when it comes through a compatibility module.
     return {re.sub(r".*\bimportlib_metadata\b", "importlib.metadata", name) for name in names}
 
