@@ -19,6 +19,12 @@ from packager.errors import PackagerError
 COMMANDS = {
     "plan": "planning",
     "variants": "planning",
+    "publish": "publishing",
+    "promote": "publishing",
+    "yank": "published",
+    "prune": "published",
+    "index": "published",
+    "diff": "published",
 }
 
 

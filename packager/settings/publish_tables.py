@@ -1,10 +1,110 @@
 """Settings for the places that wheels are published to."""
 
-from packager.settings.values import Table
+from typing import Annotated, Literal, Self
+
+from packaging.version import Version
+from pydantic import AfterValidator, model_validator
+
+from packager.settings.gate_tables import check_gate_name
+from packager.settings.values import AnyCase, Listed, Size, Table, Text, VariantNames
+
+Channel = Literal["release", "nightly"]
+TargetKind = Literal["upload", "s3", "folder"]
+CannedAcl = Literal[
+    "private",
+    "public-read",
+    "authenticated-read",
+    "bucket-owner-read",
+    "bucket-owner-full-control",
+]
+
+_KIND_NAMES = {"upload": "an upload API", "s3": "S3", "folder": "a folder"}
+_ONLY_FOR = {
+    "index_url": {"upload"},
+    "secret": {"upload"},
+    "endpoint_url": {"s3"},
+    "acl": {"s3"},
+    "grants": {"s3"},
+    "public_url": {"s3", "folder"},
+    "pins": {"s3", "folder"},
+}
+
+
+def target_kind(url: str) -> TargetKind:
+    """Raises ValueError, with words for the user, for an address of no known kind."""
+    scheme, separator, rest = url.partition("://")
+    if not url.strip():
+        raise ValueError("the address is empty")
+    if not separator:
+        return "upload" if url in {"pypi", "testpypi"} else "folder"
+    if scheme == "file":
+        return "folder"
+    if scheme not in {"http", "https", "s3"}:
+        raise ValueError(f"{scheme}:// is not supported; use https://, s3:// or a folder")
+    if not rest.partition("/")[0]:
+        raise ValueError(f"the address names no {'bucket' if scheme == 's3' else 'host'}")
+    return "s3" if scheme == "s3" else "upload"
+
+
+def _address(url: str) -> str:
+    target_kind(url)
+    return url
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("should start with https:// or http://")
+    return _address(url)
+
+
+def _version(text: str) -> str:
+    return str(Version(text))
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class Target(Table):
-    url: str
+    url: Annotated[str, AfterValidator(_address)]
     """`pypi`, `testpypi`, an upload URL, `s3://bucket/prefix` or a folder."""
     default: bool = False
     """Publish here when no `--to` is given."""
+    variants: VariantNames = ()
+    """The variants that it takes; by default all but `debug`, `asan` and their descendants."""
+    channels: Annotated[tuple[Annotated[Channel, AnyCase], ...], Listed] = ()
+    """`release`, `nightly` or both; by default both, but `release` alone for an upload API."""
+    required_gates: Annotated[
+        tuple[Annotated[str, AfterValidator(check_gate_name)], ...], Listed
+    ] = ()
+    """Gates that must have run on every wheel."""
+    rules: Annotated[Literal["pypi"], AnyCase] | None = None
+    """`pypi` applies PyPI's upload rules, as `pypi` and `testpypi` always do."""
+    max_size: Size | None = None
+    """The largest file that it takes; by default 100 MiB under PyPI's rules, or else any."""
+    index_url: WebAddress | None = None
+    """Where an upload API lists its files; by default the upload URL's `simple/`."""
+    secret: str | None = None
+    """The name of a secret in AWS Secrets Manager that holds the upload token."""
+    endpoint_url: WebAddress | None = None
+    """The address of an S3 store other than AWS."""
+    public_url: WebAddress | None = None
+    """Where installers find the S3 prefix or the folder."""
+    acl: CannedAcl | None = None
+    """A canned ACL for every S3 object, such as `public-read`."""
+    grants: dict[Literal["read", "read-acp", "write-acp", "full-control"], str] = {}
+    """S3 permissions and their grantees, such as `read = "id=..."`."""
+    pins: Annotated[tuple[Annotated[Text, AfterValidator(_version)], ...], Listed] = ()
+    """Nightly versions that `prune` always keeps."""
+
+    @model_validator(mode="after")
+    def _keys_fit_the_address(self) -> Self:
+        kind = target_kind(self.url)
+        stray = [
+            key for key, kinds in _ONLY_FOR.items() if getattr(self, key) and kind not in kinds
+        ]
+        if stray:
+            names = ", ".join(key.replace("_", "-") for key in stray)
+            raise ValueError(f"{names} cannot be used with {_KIND_NAMES[kind]}")
+        if self.acl and self.grants:
+            raise ValueError("S3 takes either acl or grants, not both")
+        return self

@@ -1,0 +1,134 @@
+"""A file to publish, with everything that is known of it."""
+
+import glob
+import re
+import tarfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.metadata import RawMetadata, parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, parse_sdist_filename
+from packaging.version import Version
+
+from packager.errors import FormatError
+from packager.formats.facts import Facts, read_facts
+from packager.formats.record import Record, read_record
+from packager.formats.wheel_name import WheelName
+from packager.formats.wheel_reader import read_dist_info
+from packager.publish.variant_labels import VariantDocument, read_variant_document
+from packager.settings.publish_tables import Channel
+from packager.settings.values import check_variant_name
+from packager.stores.store import HashedFile
+
+SUFFIXES = (".whl", ".tar.gz")
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]*")
+_MAX_METADATA = 64 << 20
+
+
+@dataclass(frozen=True)
+class Artifact:
+    file: HashedFile
+    name: str
+    """The distribution's normalised name."""
+    version: Version
+    wheel: WheelName | None
+    """None for an sdist."""
+    project: str
+    """The normalised name before any variant naming."""
+    variant: str | None
+    channel: Channel
+    raw_metadata: bytes
+    metadata: RawMetadata
+    facts: Facts | None = None
+    record: Record | None = None
+    variant_document: VariantDocument | None = None
+
+    @property
+    def filename(self) -> str:
+        return self.file.path.name
+
+    @property
+    def diagnostic(self) -> bool:
+        return bool(self.facts and self.facts.diagnostic)
+
+    @property
+    def requirements(self) -> frozenset[str]:
+        """In one spelling, Requires-Python included."""
+        python = self.metadata.get("requires_python")
+        texts = [*self.metadata.get("requires_dist", ()), *([f"python{python}"] if python else [])]
+        return frozenset(map(_normal_requirement, texts))
+
+    @property
+    def attestations(self) -> list[Path]:
+        return sorted(self.file.path.parent.glob(f"{glob.escape(self.filename)}.*.attestation"))
+
+
+def name_and_version(filename: str) -> tuple[str, Version]:
+    if _PLAIN_NAME.fullmatch(filename):
+        if filename.endswith(".whl"):
+            wheel = WheelName.parse(filename)
+            return wheel.project, wheel.parsed_version
+        try:
+            if filename.endswith(".tar.gz"):
+                return parse_sdist_filename(filename)
+        except ValueError:
+            pass
+    raise FormatError(f"{filename!r} is named as neither a wheel nor an sdist.")
+
+
+def read_artifact(path: Path, fallback_variant: str | None) -> Artifact:
+    """A wheel that packager did not make takes its record's variant, or else the fallback."""
+    name, version = name_and_version(path.name)
+    file = HashedFile.of(path)
+    wheel = WheelName.parse(path.name) if path.suffix == ".whl" else None
+    raw = read_dist_info(path, "METADATA") if wheel else _read_pkg_info(path)
+    if raw is None:
+        raise FormatError(f"{path.name} holds no {'METADATA' if wheel else 'PKG-INFO'}.")
+    metadata = parse_email(raw)[0]
+    channel: Channel = "nightly" if version.is_devrelease else "release"
+    if wheel is None:
+        return Artifact(file, name, version, None, name, None, channel, raw, metadata)
+    facts, record = read_facts(path), read_record(path)
+    variant = facts.variant if facts else (record and record.variant) or fallback_variant
+    try:
+        variant = check_variant_name(variant) if variant else None
+    except ValueError as error:
+        raise FormatError(f"{path.name} cannot be filed: {error}.") from None
+    return Artifact(
+        file=file,
+        name=name,
+        version=version,
+        wheel=wheel,
+        project=canonicalize_name(facts.project) if facts else name.removesuffix(f"-{variant}"),
+        variant=variant,
+        channel=facts.channel if facts else channel,
+        raw_metadata=raw,
+        metadata=metadata,
+        facts=facts,
+        record=record,
+        variant_document=read_variant_document(path, wheel.label) if wheel.label else None,
+    )
+
+
+def _normal_requirement(text: str) -> str:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return text
+    requirement.name = canonicalize_name(requirement.name)
+    return str(requirement)
+
+
+def _read_pkg_info(sdist: Path) -> bytes | None:
+    try:
+        with tarfile.open(sdist, "r:gz") as archive:
+            for member in archive:
+                if member.isfile() and member.name.split("/")[1:] == ["PKG-INFO"]:
+                    stream = archive.extractfile(member)
+                    return stream.read(_MAX_METADATA) if stream else None
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise FormatError(f"{sdist.name} is not a whole archive.", evidence=str(error)) from None
+    return None

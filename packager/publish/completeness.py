@@ -1,0 +1,84 @@
+"""Whether a set covers what the settings list. Only tags count, never the publishing machine."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from packager.errors import UsageError
+from packager.platforms import Platform
+from packager.publish.artifacts import Artifact
+from packager.publish.targets import Target
+from packager.settings.project import Project
+from packager.settings.variants import Variant
+
+
+def missing_wheels(project: Project, target: Target, artifacts: Sequence[Artifact]) -> list[str]:
+    """Phrases such as "cu130 on manylinux_2_28_aarch64 for Python 3.12"."""
+    wheels = [each for each in artifacts if each.wheel]
+    names = project.settings.variants or [each.variant for each in wheels if each.variant]
+    missing: list[str] = []
+    for name in dict.fromkeys(names or project.listed_variants):
+        try:
+            variant = project.variant(name)
+        except UsageError:
+            continue  # the settings know nothing of it, and so demand nothing of it
+        if target.takes_variant(name, diagnostic=variant.diagnostic):
+            missing += _gaps(project, variant, [each for each in wheels if each.variant == name])
+    return missing
+
+
+def _gaps(project: Project, variant: Variant, wheels: list[Artifact]) -> Iterator[str]:
+    general = project.resolve(variant, None)
+    patterns = general.supported_platforms or ("*",)
+    if general.platforms:
+        tags = [tag for tag in general.platforms if any(fnmatchcase(tag, p) for p in patterns)]
+        platforms = list(map(Platform.parse, dict.fromkeys(tags)))
+    elif wheels:
+        platforms = _newest_of_each_kind(wheels)
+    else:
+        yield variant.name
+        return
+    for platform in platforms:
+        fitting = [each for each in wheels if _runs_on(each, platform)]
+        if not fitting:
+            yield f"{variant.name} on {platform}"
+            continue
+        for python in project.resolve(variant, platform).python:
+            covered = any(each.wheel and each.wheel.covers(python) for each in fitting)
+            if not covered and any(_allows(each, python) for each in fitting):
+                yield f"{variant.name} on {platform} for Python {python}"
+
+
+def _platforms(artifact: Artifact) -> Iterator[Platform]:
+    for tag in artifact.wheel.platform.split(".") if artifact.wheel else ():
+        try:
+            yield Platform.parse(tag)
+        except UsageError:
+            continue
+
+
+def _newest_of_each_kind(wheels: list[Artifact]) -> list[Platform]:
+    found = sorted((p for each in wheels for p in _platforms(each)), key=lambda p: p.version)
+    return list({(platform.family, platform.arch): platform for platform in found}.values())
+
+
+def _runs_on(artifact: Artifact, wanted: Platform) -> bool:
+    if artifact.wheel and artifact.wheel.platform == "any":
+        return True
+    return any(
+        platform.family == wanted.family
+        and platform.version <= wanted.version
+        and platform.arch in {wanted.arch, "universal2"}
+        for platform in _platforms(artifact)
+    )
+
+
+def _allows(artifact: Artifact, python: str) -> bool:
+    """The plan builds for no Python that the project rules out."""
+    try:
+        allowed = SpecifierSet(artifact.metadata.get("requires_python", ""))
+    except InvalidSpecifier:
+        return True
+    series = python.rstrip("t")
+    return f"{series}.0" in allowed or f"{series}.99" in allowed

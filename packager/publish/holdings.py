@@ -1,0 +1,120 @@
+"""What a target already holds of a project, and getting it back."""
+
+import dataclasses
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from packager import events
+from packager.errors import FormatError, PublishRefusedError, UsageError
+from packager.files import file_sha256
+from packager.formats.record import Record, write_record
+from packager.publish.destination import Destination, Published
+from packager.publish.publishing import open_destination, publish
+from packager.publish.report import PublishReport, PublishRequest
+from packager.publish.selection import is_of_release, parse_version
+from packager.publish.static_destination import StaticDestination
+from packager.publish.targets import choose_targets, find_target
+from packager.settings.project import Project
+from packager.stores.store import StoreError
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """For reading a target: a failure there means that nothing was changed."""
+    try:
+        yield
+    except (StoreError, FormatError) as error:
+        raise PublishRefusedError(error.fact, evidence=error.evidence, cure=error.cure) from None
+
+
+def project_name(project: Project, destination: Destination, given: str | None = None) -> str:
+    """A target may be shared, so commands act on one project: named, declared, or the only one."""
+    if name := given or _declared_name(project):
+        return canonicalize_name(name)
+    held: list[str] = []
+    if isinstance(destination, StaticDestination):
+        index = destination.index
+        held = sorted({e.project for n in index.names().names for e in index.catalog(n).files})
+    if len(held) == 1:
+        return held[0]
+    raise UsageError(
+        "It is not clear which project is meant.",
+        evidence=[f"{destination.target.name} holds {', '.join(held)}"] if held else [],
+        cure="Name it with --project.",
+    )
+
+
+def published_files(
+    project: Project, destination: Destination, name: str, version: str | None = None
+) -> list[Published]:
+    """The files of the project `name`, in all its variants; `destination.record` tells more."""
+    names = [name]
+    for variant in (*project.listed_variants, *destination.target.settings.variants):
+        with suppress(UsageError):
+            settings = project.resolve(project.variant(variant), None)
+            if settings.name or (
+                settings.naming == "suffix" and variant != settings.default_variant
+            ):
+                names.append(settings.name or f"{name}-{variant}")
+    files = destination.files(
+        canonicalize_name(name), list(dict.fromkeys(map(canonicalize_name, names)))
+    )
+    wanted = parse_version(version) if version else None
+    return [each for each in files if wanted is None or is_of_release(each.version, wanted)]
+
+
+def fetch(destination: Destination, file: Published, folder: Path) -> Path:
+    """Download a file with its record, if it has one, and check it against the listed hash."""
+    path = folder / file.filename
+    destination.download(file, path)
+    if file.sha256 and (found := file_sha256(path)) != file.sha256:
+        path.unlink()
+        raise StoreError(
+            f"{file.filename} on {destination.target.name} is not the file that is listed.",
+            evidence=[f"listed: sha256 {file.sha256}", f"found:  sha256 {found}"],
+            cure="Find out who replaced it. If that was meant, run `packager index`.",
+        )
+    record: Record | None = destination.record(file)
+    if record:
+        write_record(path, record)
+    return path
+
+
+def promote(
+    project: Project, version: str, source: str, request: PublishRequest, name: str | None = None
+) -> PublishReport:
+    """Publish the very bytes that `source` holds, with their records. They also stay there."""
+    origin = open_destination(find_target(project, source), request.patience)
+    if origin.target.address in [each.address for each in choose_targets(project, request.to)]:
+        raise UsageError(f"{origin.target.name} is both the source and the target.")
+    with tempfile.TemporaryDirectory(prefix="packager-") as scratch:
+        with refusing():
+            name = project_name(project, origin, name)
+            for file in _promotable(published_files(project, origin, name, version)):
+                fetch(origin, file, Path(scratch))
+        if not any(Path(scratch).iterdir()):
+            raise PublishRefusedError(f"{origin.target.name} has nothing of {name} {version}.")
+        return publish(project, dataclasses.replace(request, folder=Path(scratch)))
+
+
+def _promotable(files: Sequence[Published]) -> list[Published]:
+    kept: dict[str, Published] = {}
+    for file in files:
+        if file.yanked:
+            events.warn(f"{file.filename} is yanked, and is not promoted.")
+        elif kept.setdefault(file.filename, file).sha256 != file.sha256:
+            raise StoreError(f"Two different files are named {file.filename}.")
+    return list(kept.values())
+
+
+def _declared_name(project: Project) -> str | None:
+    pyproject = project.root / project.settings.package / "pyproject.toml"
+    try:
+        return str(tomllib.loads(pyproject.read_text(encoding="utf-8-sig"))["project"]["name"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,160 @@
+"""Which files make up the release. Leftovers of other builds are never swept along."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from packager.errors import FormatError, PublishRefusedError, UsageError
+from packager.publish.artifacts import SUFFIXES, Artifact, name_and_version, read_artifact
+from packager.publish.report import Findings, PublishRequest
+from packager.settings.project import Project
+
+_STALE_CURE = "Remove the stale ones, or name the files to publish."
+
+
+def parse_version(text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        raise UsageError(f"'{text}' is not a version.") from None
+
+
+def is_of_release(version: Version, release: Version) -> bool:
+    """`1.0` takes in `1.0+cpu` and `1.0+cu130`, as it does for pip."""
+    return release in (version, Version(version.public))
+
+
+def select_artifacts(
+    project: Project, request: PublishRequest, findings: Findings
+) -> list[Artifact]:
+    """Wheels first, then sdists."""
+    if request.files and request.release:
+        raise UsageError("Both --release and files were given.", cure="Give one or the other.")
+    if request.files:
+        paths = _named_paths(request.files)
+    else:
+        paths = _release_paths(request.folder or project.dist, request.release, findings)
+    artifacts = []
+    for path in paths:
+        try:
+            artifacts.append(read_artifact(path, project.settings.default_variant))
+        except FormatError as error:
+            findings.problems.append(str(error))
+    if not request.files:
+        artifacts = _without_superseded(artifacts, findings)
+        findings.problems += _mixed_builds(artifacts)
+    wheels = [each for each in artifacts if each.wheel]
+    return wheels + [_sdist_with_channel(each, wheels) for each in artifacts if not each.wheel]
+
+
+def _named_paths(files: Sequence[Path]) -> list[Path]:
+    # Attestations are found beside their files, so `packager publish dist/*` works.
+    paths = [path for path in dict.fromkeys(files) if path.suffix != ".attestation"]
+    wrong = [
+        f"{path} {'is neither a wheel nor an sdist' if path.exists() else 'does not exist'}"
+        for path in paths
+        if not (path.is_file() and path.name.endswith(SUFFIXES))
+    ]
+    if wrong or not paths:
+        raise UsageError(
+            "Only .whl and .tar.gz files can be published.",
+            evidence=wrong,
+            cure="Name such files, or none to publish what is in dist/.",
+        )
+    return paths
+
+
+def _release_paths(folder: Path, release: str | None, findings: Findings) -> list[Path]:
+    versions: dict[Path, Version] = {}
+    for path in sorted(folder.glob("[!.]*")):
+        if path.name.endswith(SUFFIXES) and path.is_file():
+            try:
+                versions[path] = name_and_version(path.name)[1]
+            except FormatError as error:
+                findings.warnings.append(f"{error.fact} It is left out.")
+    if not versions:
+        raise PublishRefusedError(
+            f"There is nothing to publish in {folder}.", cure="Run `packager wheel` first."
+        )
+    found = sorted({Version(version.public) for version in versions.values()})
+    listed = ", ".join(map(str, found))
+    if release is None and len(found) > 1:
+        raise UsageError(
+            f"{folder} holds several versions: {listed}.",
+            cure=f"Choose one, such as with --release {found[-1]}.",
+        )
+    wanted = parse_version(release) if release else found[0]
+    paths = [path for path, version in versions.items() if is_of_release(version, wanted)]
+    if not paths:
+        raise UsageError(f"{folder} holds no version {wanted}, only {listed}.")
+    return paths
+
+
+def _without_superseded(artifacts: list[Artifact], findings: Findings) -> list[Artifact]:
+    """Of wheels that differ only in their build tag, installers take the highest."""
+
+    def build_tag(artifact: Artifact) -> tuple[int, str] | tuple[()]:
+        assert artifact.wheel
+        return parse_wheel_filename(str(dataclasses.replace(artifact.wheel, label="")))[2]
+
+    rebuilds = defaultdict(list)
+    for artifact in artifacts:
+        if artifact.wheel:
+            rebuilds[dataclasses.replace(artifact.wheel, build="")].append(artifact)
+    stale = set()
+    for group in rebuilds.values():
+        *older, newest = sorted(group, key=build_tag)
+        for artifact in older:
+            stale.add(artifact.filename)
+            findings.warnings.append(
+                f"{artifact.filename} is left out: {newest.filename} supersedes it."
+            )
+    return [each for each in artifacts if each.filename not in stale]
+
+
+def _mixed_builds(artifacts: list[Artifact]) -> list[str]:
+    recorded = [each for each in artifacts if each.record]
+    made = [each for each in artifacts if each.facts]
+    base = min((each.project for each in made or artifacts), key=len, default="")
+
+    def project(artifact: Artifact) -> str:
+        related = not artifact.facts and artifact.project.startswith(f"{base}-")
+        return base if related else artifact.project
+
+    problems = _disagreement(artifacts, "projects", project)
+    problems += _disagreement(
+        recorded, "commits", lambda each: each.record.commit if each.record else None
+    )
+    for variant in dict.fromkeys(each.variant for each in made):
+        own = [each for each in made if each.variant == variant]
+        problems += _disagreement(
+            own, f"names for '{variant}'", lambda each: f"{each.name} {each.version}"
+        )
+    jobs = defaultdict(list)
+    for each in recorded:
+        jobs[each.variant, each.record.platform if each.record else None].append(each)
+    for job in jobs.values():
+        problems += _disagreement(
+            job, "settings", lambda each: each.record.settings_digest if each.record else None
+        )
+    return problems
+
+
+def _disagreement(
+    artifacts: list[Artifact], what: str, value: Callable[[Artifact], str | None]
+) -> list[str]:
+    values = {each.filename: found for each in artifacts if (found := value(each))}
+    if len(set(values.values())) < 2:
+        return []
+    lines = [f"  {filename}: {found}" for filename, found in values.items()]
+    return ["\n".join([f"The files come from different {what}. {_STALE_CURE}", *lines])]
+
+
+def _sdist_with_channel(sdist: Artifact, wheels: list[Artifact]) -> Artifact:
+    """An sdist says nothing of its channel, and a nightly need not be a dev version."""
+    channels = (each.channel for each in wheels if each.version.public == sdist.version.public)
+    return dataclasses.replace(sdist, channel=next(channels, sdist.channel))

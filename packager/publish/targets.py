@@ -1,0 +1,125 @@
+"""The places named by `--to` or the settings, and what each of them takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.errors import UsageError, suggestion
+from packager.process import hide_secrets
+from packager.publish.artifacts import Artifact
+from packager.settings import publish_tables
+from packager.settings.project import Project
+from packager.settings.publish_tables import TargetKind, target_kind
+from packager.stores.opening import open_store
+
+_PYPI_MAX_SIZE = 100 << 20
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    settings: publish_tables.Target
+    base: Path
+    """What a folder's path is relative to."""
+
+    @property
+    def kind(self) -> TargetKind:
+        return target_kind(self.settings.url)
+
+    @property
+    def address(self) -> str:
+        """One spelling for one place. That of an upload API may hold a password."""
+        if self.kind != "upload":
+            return open_store(self.settings.url, self.base).location
+        return _well_known().get(self.settings.url, self.settings.url)
+
+    @property
+    def well_known(self) -> str | None:
+        """`pypi` or `testpypi`, however the address was spelled."""
+        if self.kind != "upload":
+            return None
+        bare = hide_secrets(self.address).replace("***@", "").rstrip("/")
+        return next((name for name, url in _well_known().items() if url.rstrip("/") == bare), None)
+
+    @property
+    def pypi_rules(self) -> bool:
+        return self.settings.rules == "pypi" or self.well_known is not None
+
+    @property
+    def max_size(self) -> int | None:
+        return self.settings.max_size or (_PYPI_MAX_SIZE if self.pypi_rules else None)
+
+    def takes_variant(self, variant: str, *, diagnostic: bool) -> bool:
+        return variant in self.settings.variants if self.settings.variants else not diagnostic
+
+    def takes_channel(self, channel: str) -> bool:
+        if self.settings.channels:
+            return channel in self.settings.channels
+        return channel == "release" or self.kind != "upload"
+
+    def why_not(self, artifact: Artifact, default_variant: str) -> str | None:
+        """An sdist goes where the default variant does."""
+        variant = artifact.variant or default_variant
+        if not self.takes_variant(variant, diagnostic=artifact.diagnostic):
+            return f"'{variant}' is not among the target's variants"
+        if not self.takes_channel(artifact.channel):
+            return f"'{artifact.channel}' is not among the target's channels"
+        return None
+
+
+def choose_targets(project: Project, to: Sequence[str]) -> list[Target]:
+    if to:
+        chosen = [find_target(project, each) for each in to]
+        return list({target.name: target for target in chosen}.values())
+    configured = _configured(project)
+    chosen = [each for each in configured if each.settings.default or len(configured) == 1]
+    if chosen:
+        return chosen
+    if configured:
+        raise UsageError(
+            f"There are several targets: {', '.join(each.name for each in configured)}.",
+            cure="Choose with --to NAME, or set `default = true` in a [publish.NAME] table.",
+        )
+    raise UsageError(
+        "There is no target.",
+        cure="Give --to with an upload URL, s3://bucket/prefix or ./folder, "
+        "or add a [publish.NAME] table with a url.",
+    )
+
+
+def one_target(project: Project, name_or_url: str | None) -> Target:
+    first, *others = choose_targets(project, [name_or_url] if name_or_url else [])
+    if others:
+        names = ", ".join(each.name for each in (first, *others))
+        raise UsageError(f"Several targets are marked default: {names}.", cure="Name one.")
+    return first
+
+
+def find_target(project: Project, given: str) -> Target:
+    """An address that a table has too takes that table's settings, safeguards included."""
+    tables = project.settings.publish
+    if given in tables:
+        return Target(given, tables[given], project.root)
+    shown = hide_secrets(given)
+    try:
+        kind = target_kind(given)
+    except ValueError as error:
+        raise UsageError(f"'{shown}' is not a target: {error}.") from None
+    if kind == "folder" and Path(given).name == given and not (project.invoked_in / given).is_dir():
+        raise UsageError(
+            f"There is no target '{given}'.{suggestion(given, [*tables, 'pypi', 'testpypi'])}",
+            cure=f"For a new folder, write ./{given}.",
+        )
+    target = Target(shown, publish_tables.Target(url=given), project.invoked_in)
+    address = target.address.rstrip("/")
+    return next((e for e in _configured(project) if e.address.rstrip("/") == address), target)
+
+
+def _configured(project: Project) -> list[Target]:
+    return [Target(name, table, project.root) for name, table in project.settings.publish.items()]
+
+
+def _well_known() -> dict[str, str]:
+    from twine.utils import DEFAULT_REPOSITORY, TEST_REPOSITORY
+
+    return {"pypi": DEFAULT_REPOSITORY, "testpypi": TEST_REPOSITORY}
