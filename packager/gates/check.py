@@ -7,7 +7,17 @@ from functools import partial
 from pathlib import Path
 
 from packager.formats.record import GateResult
-from packager.gates import license_headers, licenses, sizes
+from packager.gates import (
+    cuda,
+    libraries,
+    license_headers,
+    licenses,
+    load_headers,
+    metadata,
+    sizes,
+    structure,
+    tag,
+)
 from packager.gates.contents import Contents
 from packager.gates.request import GateRequest
 from packager.gates.verdict import Finding, judge
@@ -15,7 +25,16 @@ from packager.settings.gate_tables import STATIC_GATES
 
 StaticGate = Callable[[Contents, GateRequest], Iterable[Finding]]
 
+# `metadata` needs no unpacked file, so it goes first and runs while the wheel is unpacked.
 GATES: dict[str, StaticGate] = {
+    "metadata": metadata.check_metadata,
+    "structure": structure.check_structure,
+    "tag": tag.check_tag,
+    "libraries": libraries.check_libraries,
+    "search-paths": load_headers.check_search_paths,
+    "exec-stack": load_headers.check_exec_stack,
+    "page-size": load_headers.check_page_size,
+    "cuda": cuda.check_cuda,
     "duplicates": sizes.check_duplicates,
     "size": sizes.check_size,
     "licenses": licenses.check_licenses,

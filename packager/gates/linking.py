@@ -1,0 +1,109 @@
+"""Where the dynamic loader would find what a wheel's binaries need, once the wheel is installed."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from packager.formats.elf import Elf
+from packager.formats.facts import Facts
+from packager.platforms import DRIVER_LIBRARIES, Platform, Policy, policies
+from packager.settings.model import Settings
+
+ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
+
+_SITE = "/environment/lib/python3/site-packages"
+_SCHEMES = {"scripts": "/environment/bin", "data": "/environment"}
+_GRAFT_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.|$)")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def exclusions(settings: Settings, facts: Facts | None) -> tuple[str, ...]:
+    """Patterns for the sonames that the host or another wheel is declared to supply."""
+    return (*settings.repair.exclude, *(facts.excluded if facts else ()), *DRIVER_LIBRARIES)
+
+
+def original_name(library: str) -> str:
+    """A library's name without its folder, or the hash that grafting added."""
+    return _GRAFT_HASH.sub("", posixpath.basename(library))
+
+
+def is_graft(member: str, facts: Facts | None) -> bool:
+    in_facts = facts is not None and any(each.path == member for each in facts.bundled)
+    return in_facts or posixpath.dirname(member).endswith(".libs")
+
+
+def system_policy(platform: Platform) -> Policy | None:
+    """A plain `linux` tag promises no age, and so gets the newest manylinux policy."""
+    if platform.family != "linux":
+        return platform.policy
+    known = policies("manylinux", "armv7l" if platform.arch == "armv6l" else platform.arch)
+    return next(reversed(list(known.values())), None)
+
+
+class Links:
+    """Follows search paths as glibc does: DT_RPATH is inherited, and DT_RUNPATH is not."""
+
+    def __init__(self, binaries: Mapping[str, Elf]) -> None:
+        self._binaries = binaries
+        self._by_place = {_installed_path(member): member for member in binaries}
+        self._by_name = {
+            name: member
+            for member, elf in binaries.items()
+            for name in (posixpath.basename(member), elf.soname)
+            if name
+        }
+        self._found: dict[tuple[str, str], str] = {}
+        for member in binaries:
+            self._load(member, (), set())
+
+    def reached(self, member: str, soname: str) -> str | None:
+        """The member that a search path leads to."""
+        return self._found.get((member, soname))
+
+    def held(self, soname: str) -> str | None:
+        """A member of that name, wherever it lies."""
+        return self._by_name.get(soname)
+
+    def looks_next_door(self, member: str) -> bool:
+        """Whether a search path leads to a folder where the wheel has no binary."""
+        own = {posixpath.dirname(place) for place in self._by_place}
+        return not own.issuperset(self._folders(member))
+
+    def _folders(self, member: str) -> tuple[str, ...]:
+        origin = posixpath.dirname(_installed_path(member))
+        return tuple(
+            _expand(path, origin)
+            for path in self._binaries[member].search_paths
+            if ORIGIN.match(path)
+        )
+
+    def _load(self, member: str, inherited: tuple[str, ...], loaded: set[str]) -> None:
+        loaded.add(member)
+        elf, own = self._binaries[member], self._folders(member)
+        handed_on = inherited if elf.runpath else (*own, *inherited)
+        for soname in elf.needed:
+            if ORIGIN.match(soname):
+                places = [_expand(soname, posixpath.dirname(_installed_path(member)))]
+            else:
+                places = [f"{folder}/{soname}" for folder in (own if elf.runpath else handed_on)]
+            if found := next(filter(None, map(self._by_place.get, places)), None):
+                self._found[member, soname] = found
+                if found not in loaded:
+                    self._load(found, handed_on, loaded)
+
+
+def _expand(path: str, origin: str) -> str:
+    whole = posixpath.normpath(origin + ORIGIN.sub("", path, count=1))
+    return re.sub(r"^/environment/lib/python3\.\d+t?/", "/environment/lib/python3/", whole)
+
+
+def _installed_path(member: str) -> str:
+    top, _, rest = member.partition("/")
+    if not top.endswith(".data"):
+        return f"{_SITE}/{member}"
+    scheme, _, inner = rest.partition("/")
+    return f"{_SCHEMES.get(scheme, _SITE)}/{inner}"
