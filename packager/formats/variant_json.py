@@ -29,7 +29,6 @@ def variant_json(label: str, properties: Properties, opt_in_names: Iterable[str]
     """
     providers = {
         "packager": {
-            "optional": True,
             "static-properties": {"variant": sorted(set(opt_in_names) or {label})},
         },
         "nvidia": {
@@ -45,10 +44,13 @@ def variant_json(label: str, properties: Properties, opt_in_names: Iterable[str]
     return _to_bytes(SCHEMA, list(providers), providers, {label: own})
 
 
-def merge_variants(documents: Iterable[tuple[str, bytes]]) -> bytes:
+def merge_variants(documents: Iterable[tuple[str, bytes]], *, one_variant: bool = False) -> bytes:
     """An index's document, from pairs of origin and content: wheels' own, or earlier merges.
 
     The order of `documents` does not matter. FormatError if they contradict each other.
+
+    A variant that no hardware calls for fits every machine, and would always beat the plain
+    wheel. So its provider is made optional, unless the index is for `one_variant` alone.
     """
     parsed = [(origin, _parse(origin, content)) for origin, content in documents]
     if not parsed:
@@ -68,6 +70,8 @@ def merge_variants(documents: Iterable[tuple[str, bytes]]) -> bytes:
         for label, properties in document["variants"].items():
             if variants.setdefault(label, properties) != properties:
                 raise _clash(origin, f"the label '{label}'", properties, variants[label])
+    if "packager" in providers:
+        providers["packager"] |= {"optional": not one_variant}
     return _to_bytes(max(each["$schema"] for _, each in parsed), order, providers, variants)
 
 

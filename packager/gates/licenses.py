@@ -190,7 +190,9 @@ def _denying_rules(library: Bundled, deny: Sequence[str]) -> list[str]:
 def _names_license(rule: str, term: str) -> bool:
     """`GPL-3.0` names `GPL-3.0-or-later WITH GCC-exception-3.1`, and so does the exception's id."""
     parts = term.split(" WITH ")
-    spellings = [term, *parts, re.sub(r"-only$|-or-later$", "", parts[0])]
+    version = re.sub(r"-only$|-or-later$", "", parts[0])
+    # Whoever refuses one version refuses "that one or later" too.
+    spellings = [term, *parts, version, f"{version}-only"]
     return any(fnmatchcase(spelling.lower(), rule.lower()) for spelling in spellings)
 
 

@@ -87,6 +87,7 @@ def test_a_text_that_was_taken_out_later_fails(tmp_path, finish):
         (["libb.so"], "MIT", "failed"),
         (["libb.so.3", "lib"], "MIT", "passed"),
         (["gpl-2.0"], "GPL-2.0-or-later", "failed"),
+        (["GPL-3.0-only"], "GPL-3.0-or-later", "failed"),
         (["GPL-*"], "LGPL-2.1-only", "passed"),
         (["GPL-*"], "MIT OR GPL-2.0-only", "passed"),
         (["GPL-*"], "Zlib AND (GPL-2.0-only OR GPL-3.0-only)", "failed"),

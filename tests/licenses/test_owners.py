@@ -61,7 +61,17 @@ def test_gcc_runtimes_get_the_gpl_and_its_exception(tmp_path, compilers):
         assert text.count("GCC RUNTIME LIBRARY EXCEPTION") == 1
     assert bundled["libgomp.so.1"].version == compilers.package("libgomp").version
     assert bundled["libgcc.a"].path is None
+    verbatim = next(compilers.path.glob("*/binutils*/COPYING3")).read_bytes()
+    assert (tree.dist_info / "licenses/bundled/common/GPL-3.0.txt").read_bytes() == verbatim
     assert run_gate("licenses", tree, job).result == "passed"
+
+
+def test_a_gcc_runtime_that_no_package_owns_gets_the_pinned_texts(tmp_path):
+    origin = write_files(tmp_path / "opt", {"libgomp.so.1": "built by hand"}) / "libgomp.so.1"
+    tree, bundled, _ = grafted(tmp_path, [origin])
+    text = text_of(tree, bundled["libgomp.so.1"])
+    assert text.startswith("GCC RUNTIME LIBRARY EXCEPTION")
+    assert all(words in text for words in GPL_WORDS)
 
 
 def test_a_conda_library_counts_when_the_layout_placed_it(tmp_path, compilers):

@@ -30,6 +30,13 @@ def test_one_variant_beside_a_plugin_imports(tmp_path):
     assert run_python(site, "import demo.extra").stdout == "imported\n"
 
 
+def test_a_shared_namespace_is_no_conflict(tmp_path):
+    shared = {"demo/__init__.py": "__path__ = __import__('pkgutil').extend_path(__path__, 'demo')"}
+    site = install(tmp_path, "cpu", files=shared | {"demo/core/__init__.py": ""})
+    uv_install(site, "--no-index", make_wheel(tmp_path, shared, "demo_extra-1.0-py3-none-any.whl"))
+    assert run_python(site, "import demo.core; demo.core._conflict_guard").returncode == 0
+
+
 def test_a_variant_with_a_name_of_its_own_is_noticed(tmp_path):
     site = install(tmp_path, "gpu", "cpu", project={"variants/gpu.toml": 'name = "fast-thing"'})
     assert "demo and fast-thing are installed" in run_python(site, "import demo").stderr
@@ -67,6 +74,11 @@ def test_the_guard_goes_after_the_docstring_and_future_imports(tmp_path, source,
 def test_no_guard_unless_it_is_asked_for_and_of_use(tmp_path, settings):
     tree = name_tree(make_tree(tmp_path / "tree", PACKAGE), make_job(tmp_path, settings))
     assert [member for member in tree.members() if member.endswith(".py")] == list(PACKAGE)
+
+
+def test_a_broken_module_is_named(tmp_path):
+    with pytest.raises(BuildError, match=r"demo\.py, which is not valid Python"):
+        name_tree(make_tree(tmp_path / "tree", {"demo.py": "'''"}), make_job(tmp_path, GUARDED))
 
 
 def test_a_wheel_with_no_python_cannot_be_guarded(tmp_path):

@@ -26,15 +26,16 @@ VARIANTS = ["cpu", "native", "debug", "cu129", "cu130"]
 def index(tmp_path):
     """Serves labelled wheels as `demo`'s page, and yields the address and the paths asked for."""
 
-    def publish(variants):
+    def publish(variants, **options):
         wheels = [
             named_wheel(tmp_path, make_job(tmp_path, SETTINGS, each), {"demo.py": each})
             for each in variants
         ]
-        documents = [(each.name, read_dist_info(each, VARIANT_FILE)) for each in wheels[1:]]
+        labelled = [each for each in wheels if WheelName.parse(each.name).label]
+        documents = [(each.name, read_dist_info(each, VARIANT_FILE)) for each in labelled]
         folder = (tmp_path / "dist").rename(tmp_path / "demo")
         merged = folder / index_file_name(WheelName.parse(wheels[0].name))
-        merged.write_bytes(merge_variants(documents))
+        merged.write_bytes(merge_variants(documents, **options))
         return f"http://127.0.0.1:{server.server_port}/", asked
 
     class Handler(SimpleHTTPRequestHandler):
@@ -80,6 +81,14 @@ def test_uv_selects_by_processor(tmp_path, index):
     url, _ = index(["cpu", "avx2", "cu130"])
     assert chosen_by_uv(tmp_path / "site", url) == ("avx2" if capable else "cpu")
     assert chosen_by_uv(tmp_path / "gpu", url, driver="13.0") == "cu130"
+
+
+def test_a_variant_for_any_machine_comes_from_its_own_index_or_file(tmp_path, index):
+    url, _ = index(["native"], one_variant=True)
+    assert chosen_by_uv(tmp_path / "site", url) == "native"
+    (wheel,) = tmp_path.glob("demo/*.whl")
+    site = uv_install(tmp_path / "direct", "--no-index", "--preview-features=wheel-variants", wheel)
+    assert (site / "demo.py").read_text() == "native"
 
 
 def test_a_label_means_the_same_on_every_platform(tmp_path):

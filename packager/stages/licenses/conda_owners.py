@@ -27,6 +27,17 @@ def conda_owner(file: Path, prefixes: Sequence[conda.Prefix]) -> Owner | None:
     return None
 
 
+def gnu_license_files(prefixes: Sequence[conda.Prefix]) -> list[Path]:
+    """binutils has the GPL and the LGPL, which GCC's runtimes come without."""
+    return [
+        file
+        for prefix in prefixes
+        for package in prefix.packages
+        if package.name.startswith(("binutils", "ld_impl"))
+        for file in prefix.license_files(package)
+    ]
+
+
 def _texts(prefix: conda.Prefix, package: conda.Package) -> dict[str, Path]:
     texts = {}
     for path in prefix.license_files(package):

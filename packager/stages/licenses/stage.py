@@ -1,6 +1,7 @@
 """Copies the licence texts into the wheel, names them in METADATA, and writes the SBOM."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from packager.files import file_sha256, write_atomically
 from packager.formats import spdx
@@ -10,6 +11,7 @@ from packager.formats.sbom import SBOM_FILE, sbom_document
 from packager.formats.wheel_tree import WheelTree
 from packager.settings.places import Places
 from packager.settings.plan import Job
+from packager.stages.licenses.conda_owners import gnu_license_files
 from packager.stages.licenses.own_files import shelve_own_files
 from packager.stages.licenses.owner import Owner
 from packager.stages.licenses.shelf import Shelf, read_license
@@ -40,10 +42,13 @@ def gather_licenses(
     libraries = bundled_libraries(tree, repaired, settings, prefixes)
     owners = trace_owners(libraries, settings, places, prefixes)
     libraries.sort(key=lambda each: (not each.member, each.member, each.name, owners[each].purl))
-    hashed = [
-        (_describe(tree, each, owners[each], shelf), _sha256(tree, each, owners[each]))
-        for each in libraries
-    ]
+    at_hand = gnu_license_files(prefixes)
+    hashed = []
+    for library in libraries:
+        owner = owners[library]
+        texts = sorted(_texts(owner, at_hand).items())
+        files = tuple(shelf.put(f"bundled/{name}", text) for name, text in texts)
+        hashed.append((_describe(tree, library, owner, files), _sha256(tree, library, owner)))
     bundled = tuple(each for each, _ in hashed)
 
     _name_files(metadata, shelf)
@@ -57,8 +62,7 @@ def gather_licenses(
     return bundled
 
 
-def _describe(tree: WheelTree, library: Library, owner: Owner, shelf: Shelf) -> Bundled:
-    files = [shelf.put(f"bundled/{name}", text) for name, text in sorted(_texts(owner).items())]
+def _describe(tree: WheelTree, library: Library, owner: Owner, files: tuple[str, ...]) -> Bundled:
     return Bundled(
         library=library.name,
         path=library.member,
@@ -66,13 +70,13 @@ def _describe(tree: WheelTree, library: Library, owner: Owner, shelf: Shelf) -> 
         version=owner.version,
         purl=owner.purl,
         license=owner.license,
-        license_files=tuple(files),
+        license_files=files,
         size=(tree.root / library.member).stat().st_size if library.member else 0,
         chain=library.chain,
     )
 
 
-def _texts(owner: Owner) -> dict[str, str]:
+def _texts(owner: Owner, at_hand: Sequence[Path]) -> dict[str, str]:
     """All of the owner's licence, or nothing: a part of it would pass for the whole."""
     files = {f"{owner.name}/{name}": path for name, path in owner.texts.items()}
     files |= {f"common/{name}": path for name, path in owner.common_texts.items()}
@@ -83,7 +87,7 @@ def _texts(owner: Owner) -> dict[str, str]:
         return {f"{owner.name}/NOTICE": notice}
     if not texts and not standard_texts_suffice(owner.license):
         return {}
-    standard = missing_texts(owner.license, texts.values())
+    standard = missing_texts(owner.license, texts.values(), at_hand)
     return texts | {f"common/{name}.txt": text for name, text in standard.items()}
 
 

@@ -1,14 +1,17 @@
-"""Licences that read the same for every library, from the pinned `spdx` distribution.
+"""Licences that read the same for every library, for packages that come without them.
 
+They are taken from the toolchain's other packages, or else from the pinned `spdx` distribution.
 MIT and the BSD licences are not among them: each names its own copyright holder.
 """
 
 import functools
 import importlib.resources
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from packager.formats import spdx
+from packager.formats.text import decode_text
 
 _PLAIN = ("Apache-2.0", "BSL-1.0", "CC0-1.0", "EPL-1.0", "MPL-1.1", "MPL-2.0", "Unlicense")
 _GNU = ("AGPL-3.0", "GPL-2.0", "GPL-3.0", "LGPL-2.0", "LGPL-2.1", "LGPL-3.0")
@@ -27,12 +30,14 @@ def standard_texts_suffice(expression: str) -> bool:
     return spdx.holds(expression, lambda term: all(name in _FILES for name in _names(term)))
 
 
-def missing_texts(expression: str, shipped: Iterable[str]) -> dict[str, str]:
+def missing_texts(
+    expression: str, shipped: Iterable[str], at_hand: Sequence[Path] = ()
+) -> dict[str, str]:
     """The standard texts that the expression calls for and `shipped` does not hold, by name."""
     names = {name for term in spdx.terms(expression) for name in _names(term)} & _FILES.keys()
     texts = tuple(shipped)
     return {
-        name: standard_text(name)
+        name: _verbatim_copy(name, at_hand) or standard_text(name)
         for name in sorted(names)
         if not any(_holds(text, name) for text in texts)
     }
@@ -43,6 +48,17 @@ def standard_text(name: str) -> str:
     file = importlib.resources.files("spdx") / "data" / f"{_FILES[name]}.txt"
     # The exception starts with a note that stands in for the GPL, which is shipped beside it.
     return re.sub(r"\Ainsert .* here\s+", "", file.read_text(encoding="utf-8"))
+
+
+def _verbatim_copy(name: str, files: Sequence[Path]) -> str | None:
+    """A file that is the licence and no more. SPDX rewraps its texts, and trims an appendix."""
+    size = len(standard_text(name))
+    for file in files:
+        if abs(file.stat().st_size - size) < size * 0.06:
+            text = decode_text(file.read_bytes())
+            if _letters(text)[:30] == _letters(standard_text(name))[:30] and _holds(text, name):
+                return text
+    return None
 
 
 def _names(term: str) -> list[str]:

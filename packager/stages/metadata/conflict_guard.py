@@ -1,11 +1,12 @@
 """Puts a check into the wheel that notices another variant installed over it."""
 
 import io
-import json
 import re
 import tokenize
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
+
+from packaging.utils import canonicalize_name
 
 from packager.errors import BuildError
 from packager.formats.wheel_name import escape_name
@@ -14,6 +15,7 @@ from packager.settings.plan import Job
 from packager.stages.metadata.own_name import replace_source
 
 _NOT_THE_PRODUCT = {"tests", "test", "docs", "examples"}
+_NAMESPACE = re.compile(rb"extend_path|declare_namespace")
 _LAYOUT_TOKENS = {tokenize.ENCODING, tokenize.COMMENT, tokenize.NL}
 
 
@@ -32,19 +34,27 @@ def add_conflict_guard(tree: WheelTree, job: Job, project: str, name: str) -> No
             f"conflict-guard needs a Python module to run from, and {name} has none.",
             cure="Put the extension module in a package, or set conflict-guard = false.",
         )
+    # Any suffix counts, so that a variant which is added later is noticed too.
+    starts = tuple(sorted({escape_name(project), project.lower(), *given_names}))
     for entry in entries:
         in_package = entry.name == "__init__.py"
         module = "_conflict_guard" if in_package else f"_{entry.stem}_conflict_guard"
         statement = f"from . import {module}" if len(entry.parts) > 1 else f"import {module}"
         constants = {
-            "_PROJECT": escape_name(project),
-            "_OWN": escape_name(name),
-            "_OTHER_NAMES": sorted(given_names),
+            "_OWN": canonicalize_name(name),
+            "_NAME_STARTS": starts,
             "_GUARDED": str(entry),
         }
         path = tree.root / entry
         path.with_name(f"{module}.py").write_bytes(_guard_source(constants))
-        replace_source(path, _run_first(path.read_bytes(), statement))
+        try:
+            replace_source(path, _run_first(path.read_bytes(), statement))
+        except (SyntaxError, tokenize.TokenError, UnicodeError) as error:
+            raise BuildError(
+                f"conflict-guard cannot be added to {entry}, which is not valid Python.",
+                evidence=str(error),
+                cure="Correct the file, or drop it with layout.exclude.",
+            ) from None
 
 
 def _entry_modules(tree: WheelTree) -> list[PurePosixPath]:
@@ -57,19 +67,22 @@ def _entry_modules(tree: WheelTree) -> list[PurePosixPath]:
         if all(part.isidentifier() for part in path.with_suffix("").parts)
         and path.parts[0] not in _NOT_THE_PRODUCT
     }
-    packages = {path.parent for path in sources if path.name == "__init__.py"}
-    return sorted(
-        path
-        for path in sources
-        if packages.isdisjoint(path.parent.parents if path.name == "__init__.py" else path.parents)
-    )
+    # A namespace's __init__.py is shared with other distributions, which are no rivals.
+    inits = {path for path in sources if path.name == "__init__.py"}
+    packages = {
+        path.parent for path in inits if not _NAMESPACE.search((tree.root / path).read_bytes())
+    }
+    outermost = [each / "__init__.py" for each in packages if packages.isdisjoint(each.parents)]
+    loose = [path for path in sources - inits if packages.isdisjoint(path.parents)]
+    # Beside a package, a folder of loose files is more likely to hold scripts than modules.
+    return sorted(outermost + [path for path in loose if len(path.parts) == 1] or loose)
 
 
 def _guard_source(constants: Mapping[str, object]) -> bytes:
     template = Path(__file__).with_name("guard_template.py").read_text(encoding="utf-8")
     return re.sub(
         r"(?m)^(_[A-Z_]+) = .*",
-        lambda line: f"{line[1]} = {json.dumps(constants[line[1]])}",
+        lambda line: f"{line[1]} = {constants[line[1]]!r}",
         template,
     ).encode()
 

@@ -14,7 +14,7 @@ def _properties(job: Job) -> Properties:
     hardware = _cuda_properties(job) if variant.cuda else _processor_properties(job)
     if hardware and not variant.diagnostic:
         return hardware
-    # Any variant that fits is preferred to the plain wheel, so this one must be asked for.
+    # No hardware calls for this variant: it is installed by its file, or from its own index.
     return {**hardware, "packager": {"variant": [variant.name]}}
 
 

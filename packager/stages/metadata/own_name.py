@@ -24,7 +24,6 @@ _LOOKUPS = {
     "pkg_resources.require": "",
     "click.version_option": "package_name",
 }
-_MENTION = re.compile(rb"importlib|pkg_resources|version_option")
 _CURE = (
     "Look the name up outside the f-string, in the project or through source.patches, "
     'or set naming = "local", which keeps the name.'
@@ -40,7 +39,7 @@ def redirect_own_name(tree: WheelTree, project: str, renamed: str) -> None:
         ):
             path = tree.root / member
             content = path.read_bytes()
-            if _MENTION.search(content):
+            if _may_look_up(content):
                 edited = _redirect(member, content, project, renamed)
                 if edited != content:
                     replace_source(path, edited)
@@ -50,6 +49,12 @@ def replace_source(path: Path, content: bytes) -> None:
     executable = is_executable(path)
     write_atomically(path, content)
     path.chmod(0o755 if executable else 0o644)
+
+
+def _may_look_up(content: bytes) -> bool:
+    """Parsing every file of a large package would take seconds."""
+    standard = b"importlib" in content and b"metadata" in content
+    return standard or b"pkg_resources" in content or b"version_option" in content
 
 
 def _is_python(script: Path) -> bool:
@@ -65,6 +70,25 @@ def _redirect(member: str, content: bytes, project: str, renamed: str) -> bytes:
     except (SyntaxError, ValueError):
         _refuse_unreadable(member, content, project, renamed)
         return content
+    arguments = [
+        each
+        for each in _name_arguments(module)
+        if not isinstance(each, ast.Constant)
+        or canonicalize_name(str(each.value)) == canonicalize_name(project)
+    ]
+    if not arguments:
+        return content
+    return _rewrite(member, source, module, arguments, project, renamed).encode(encoding)
+
+
+def _rewrite(
+    member: str,
+    source: str,
+    module: ast.Module,
+    arguments: list[ast.expr],
+    project: str,
+    renamed: str,
+) -> str:
     # Columns count UTF-8 bytes.
     utf8 = source.encode()
     starts = [0, *(match.end() for match in re.finditer(rb"\r\n|\r|\n", utf8))]
@@ -75,13 +99,11 @@ def _redirect(member: str, content: bytes, project: str, renamed: str) -> bytes:
 
     formatted = [node for node in ast.walk(module) if isinstance(node, ast.JoinedStr)]
     edits: list[tuple[slice, str]] = []
-    for argument in _name_arguments(module):
+    for argument in arguments:
         at = span(argument)
         outer = [each for each in formatted if argument in ast.walk(each)]
         quote = _free_quote(utf8[span(outer[0]).start : at.start]) if outer else '"'
         if isinstance(argument, ast.Constant):
-            if canonicalize_name(str(argument.value)) != canonicalize_name(project):
-                continue
             edits.append((at, f"{quote}{renamed}{quote}"))
         else:
             edits.append((slice(at.start, at.start), _translator(project, renamed, quote) + "("))
@@ -91,12 +113,12 @@ def _redirect(member: str, content: bytes, project: str, renamed: str) -> bytes:
     edited = utf8
     for at, text in sorted(edits, key=lambda edit: edit[0].start, reverse=True):
         edited = edited[: at.start] + text.encode() + edited[at.stop :]
-    if edits and formatted:
+    if formatted:
         try:
             _parse(edited.decode())
         except SyntaxError as error:
             raise _cannot_follow(member, error.lineno or 1, project, renamed, _CURE) from None
-    return edited.decode().encode(encoding) if edits else content
+    return edited.decode()
 
 
 def _translator(project: str, renamed: str, quote: str) -> str:
