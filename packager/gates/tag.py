@@ -66,7 +66,7 @@ def _check_architecture(contents: Contents) -> Iterator[Finding]:
 
 
 def _check_python(contents: Contents) -> Iterator[Finding]:
-    built_for = defaultdict(dict[str, str])
+    built_for: dict[str, dict[str, str]] = defaultdict(dict)
     for member in contents.binaries:
         if match := _EXTENSION.fullmatch(member):
             built_for[match[1]][f"3.{match[2]}{match[3]}"] = member

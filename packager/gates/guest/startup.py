@@ -1,0 +1,57 @@
+"""Imported by every Python process of a smoke environment, as `_packager_startup`."""
+
+# pathlib would slow every start, and load modules that the wheel did not ask for.
+# ruff: noqa: PTH
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+
+
+def mapped_code() -> list[str]:
+    """The files that this process has mapped for execution; none where there is no /proc."""
+    try:
+        with open("/proc/self/maps", "rb") as stream:
+            rows = [line.rstrip(b"\n").split(None, 5) for line in stream]
+    except OSError:
+        return []
+    paths = {os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]}
+    return sorted(path for path in paths if path.startswith("/"))
+
+
+def _report_mapped_code(folder: str) -> None:
+    with open(os.path.join(folder, str(os.getpid())), "wb") as stream:
+        stream.write(os.fsencode("\n".join(mapped_code())))
+
+
+class _InstalledFirst:
+    """Finds the wheel's modules in the environment, whatever pytest or a script puts before it."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._names:
+            return None
+        return PathFinder.find_spec(name, [os.path.dirname(__file__)])
+
+
+def _start() -> None:
+    launcher = os.environ.pop("PACKAGER_LAUNCHER", None)
+    if launcher:
+        # Children that are Python go through the launcher again; others are the host's programs.
+        sys.executable = launcher
+        os.environ.pop("LD_LIBRARY_PATH", None)
+        outer = os.environ.pop("PACKAGER_OUTER_LIBRARY_PATH", None)
+        if outer:
+            os.environ["LD_LIBRARY_PATH"] = outer
+    if "PACKAGER_MODULES" in os.environ:
+        sys.meta_path.insert(0, _InstalledFirst(os.environ["PACKAGER_MODULES"].split()))
+    if "PACKAGER_MAPS" in os.environ:
+        atexit.register(_report_mapped_code, os.environ["PACKAGER_MAPS"])
+
+
+if __name__ == "_packager_startup":
+    _start()

@@ -1,0 +1,123 @@
+"""The `isolation` gate: the machine that tests supplies nothing that a user's might lack."""
+
+import functools
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from packager.formats.elf import Elf
+from packager.gates.contents import read_elves
+from packager.gates.environment import Environment
+from packager.gates.linking import ORIGIN, Links, exclusions, matches
+from packager.gates.outcomes import comes_from_a_wheel, left_to_the_host, troubles
+from packager.gates.subject import Subject
+from packager.gates.trial import Outcome
+from packager.gates.verdict import Finding, failed, listing, not_run, passed
+
+_INTERPRETER_MODULE = re.compile(r"/lib-dynload/")
+# glibc and OpenSSL load these by themselves.
+_SYSTEM_PLUGIN = re.compile(r"/gconv/|/libnss_[^/]+$|/libidn2\.so|/ossl-modules/|/engines-[\d.]+/")
+_CURE = "Bundle it, or declare with repair.exclude that the host supplies it."
+
+
+def check_isolation(subject: Subject) -> Iterator[Finding]:
+    environment, outcomes = subject.environment, subject.probed
+    for outcome in outcomes:
+        if outcome.origin and not Path(outcome.origin).resolve().is_relative_to(environment.root):
+            yield failed(
+                f"import {outcome.step.name} gave {outcome.origin}, not the installed wheel's",
+                cure="Rename a module that the standard library hides, and drop .pth files "
+                "that lead out of the environment.",
+            )
+    loads = [each for each in outcomes if each.step.kind == "load"]
+    cure = "If it cannot be loaded on its own, list it in smoke.skip-load."
+    yield from troubles(subject, loads, cure=cure)
+    if outcomes[0].trouble:
+        yield not_run("Python does not start with the wheel installed; see `smoke`")
+    elif sys.platform != "linux":
+        yield not_run("only on Linux is it known where each loaded library came from")
+    else:
+        yield from _check_companions(subject, loads)
+        yield from check_origins(subject, environment, [*outcomes, *subject.commanded])
+        yield passed(f"libraries loaded: {sum(not each.trouble for each in loads)} of {len(loads)}")
+
+
+def check_origins(
+    subject: Subject, environment: Environment, outcomes: Sequence[Outcome]
+) -> Iterator[Finding]:
+    """Judge every file of code that was mapped from outside the environment."""
+    mapped = {path for outcome in outcomes for path in outcome.mapped}
+    outside = {
+        path: elf
+        for path in sorted(mapped)
+        if not Path(path).is_relative_to(environment.root) and (elf := _read(path))
+    }
+    names = {path: elf.soname or Path(path).name for path, elf in outside.items()}
+    declared = exclusions(subject.settings, subject.facts)
+    allowed = {
+        p for p, name in names.items() if subject.guaranteed(name) or matches(name, declared)
+    }
+    roots = {p for p in outside if _INTERPRETER_MODULE.search(p) or _SYSTEM_PLUGIN.search(p)}
+    roots |= {path for each in outcomes if each.step.kind == "start" for path in each.mapped}
+    explained = _with_needs(allowed | roots, outside, names)
+    for path, name in names.items():
+        users = [member for member, elf in subject.binaries.items() if name in elf.needed]
+        # That the interpreter happens to load a library too does not excuse needing it.
+        if path not in allowed and (users or path not in explained):
+            fact = f"{name} was loaded from {path}, which is neither in the wheel nor declared"
+            yield from (failed(fact, member=user or None, cure=_CURE) for user in users or [""])
+        elif users and not subject.guaranteed(name) and comes_from_a_wheel(subject, name):
+            if any(Path(each).name.startswith(name) for each in mapped - outside.keys()):
+                continue
+            yield failed(
+                f"{name} was loaded from {path}, and not from the wheel that is required for it",
+                member=users[0],
+                cure="Reach that wheel's folder with repair.rpath.",
+            )
+
+
+def _check_companions(subject: Subject, loads: Sequence[Outcome]) -> Iterator[Finding]:
+    """The loader names only the first library that it misses, which may be the driver."""
+    links = Links(subject.binaries)
+    paths = subject.environment.installed_paths(list(subject.binaries))
+    for member in (each.step.name for each in loads if each.trouble):
+        elf = subject.binaries[member]
+        if not any(left_to_the_host(subject, soname) for soname in elf.needed):
+            continue
+        folders = [f"{paths[member].parent}{ORIGIN.sub('', path)}" for path in elf.search_paths]
+        lost = [
+            soname
+            for soname in elf.needed
+            if not links.held(soname) and not subject.guaranteed(soname)
+            if comes_from_a_wheel(subject, soname)
+            if not any(Path(folder, soname).exists() for folder in folders)
+        ]
+        if lost:
+            cure = "Require the wheel that has it, and reach it with repair.rpath."
+            yield failed(f"no search path leads to {listing(lost)}", member=member, cure=cure)
+
+
+def _with_needs(
+    roots: Iterable[str], elves: Mapping[str, Elf], names: Mapping[str, str]
+) -> set[str]:
+    reached = set(roots) & elves.keys()
+    while True:
+        needed = {soname for path in reached for soname in elves[path].needed}
+        more = {path for path, name in names.items() if name in needed} - reached
+        if not more:
+            return reached
+        reached |= more
+
+
+def _read(path: str) -> Elf | None:
+    """None for what is gone or is no ELF file, such as a compiler's scratch memory."""
+    try:
+        return _read_unchanged(path, Path(path).stat().st_mtime_ns)
+    except OSError:
+        return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _read_unchanged(path: str, modified: int) -> Elf | None:
+    return read_elves({path: Path(path)})[0].get(path)

@@ -1,0 +1,67 @@
+"""Turns what went wrong in a trial into a finding: the wheel's fault, or the machine's lack."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from packager.gates.cuda import is_toolkit_library
+from packager.gates.installer import requirements
+from packager.gates.linking import exclusions, matches
+from packager.gates.subject import Subject
+from packager.gates.trial import Outcome, Step
+from packager.gates.verdict import Finding, failed, not_run
+
+_NOT_FOUND = re.compile(r"([^\s:'\"(]+): cannot open shared object file")
+_NVIDIA_WHEEL = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
+
+
+def describe(step: Step) -> str:
+    return {
+        "start": "starting Python",
+        "import": f"import {step.name}",
+        "features": f"calling {step.name}",
+        "load": "loading it",
+        "exit": "leaving Python after the imports",
+        "command": f"`{step.name}`",
+    }[step.kind]
+
+
+def missing_library(outcome: Outcome) -> str | None:
+    found = _NOT_FOUND.findall("\n".join(outcome.evidence))
+    return str(found[-1]) if found else None
+
+
+def comes_from_a_wheel(subject: Subject, soname: str) -> bool:
+    """Whether a required wheel is to supply an excluded library, so that the host may not."""
+    if is_toolkit_library(soname) and any(map(_NVIDIA_WHEEL.match, requirements(subject.wheel))):
+        return True
+    return soname in subject.neighbours
+
+
+def left_to_the_host(subject: Subject, soname: str) -> bool:
+    declared = matches(soname, exclusions(subject.settings, subject.facts))
+    return declared and not comes_from_a_wheel(subject, soname)
+
+
+def troubles(
+    subject: Subject, outcomes: Iterable[Outcome], *, where: str = "", cure: str = ""
+) -> Iterator[Finding]:
+    for outcome in outcomes:
+        if not outcome.trouble:
+            continue
+        member = outcome.step.name if outcome.step.kind == "load" else None
+        action, soname = describe(outcome.step), missing_library(outcome)
+        if soname and (left_to_the_host(subject, soname) or subject.guaranteed(soname)):
+            yield not_run(
+                f"{action} needs {soname}, which is left to the host and is absent{where}",
+                member=member,
+                cure="" if where else "Run `packager smoke` on a machine that has it.",
+            )
+            continue
+        if soname and matches(soname, exclusions(subject.settings, subject.facts)):
+            advice = f"Require the wheel with {soname}, and reach it with repair.rpath."
+        elif soname:
+            advice = "Bundle the library, or declare it with repair.exclude."
+        else:
+            advice = cure
+        fact = f"{action} {outcome.trouble}{where}"
+        yield failed(fact, member=member, evidence=outcome.evidence, cure=advice)

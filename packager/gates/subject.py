@@ -1,0 +1,285 @@
+"""One wheel on one Python, as the installed gates see it. Each costly thing is done once."""
+
+import functools
+import os
+import posixpath
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from packaging.tags import platform_tags
+from pydantic import JsonValue
+
+from packager.errors import BuildError, FormatError
+from packager.formats.elf import Elf
+from packager.formats.facts import Facts, read_facts
+from packager.formats.wheel_name import WheelName
+from packager.formats.wheel_reader import open_wheel
+from packager.gates.contents import read_elves, wheel_platforms
+from packager.gates.environment import Environment, Launcher
+from packager.gates.installer import Installer, InstallError
+from packager.gates.linking import matches, original_name, system_policy
+from packager.gates.modules import top_modules
+from packager.gates.request import GateRequest
+from packager.gates.trial import Outcome, Step, Trial
+from packager.gates.verdict import CannotRunError
+from packager.platforms import DRIVER_LIBRARIES, Platform, host_arch
+from packager.process import StoppedError
+from packager.toolchains import emulators, old_glibc
+from packager.toolchains.interpreters import local_python
+
+T = TypeVar("T")
+
+_LIBRARY_NAME = re.compile(r"\.(so(\.[\w.]+)?|dylib|dll)$")
+_SANITIZERS = ("libasan.so*", "libclang_rt.asan*")
+_EMULATION_SLOWDOWN = 10
+
+
+def _once(method: Callable[["Subject"], T]) -> "functools.cached_property[T]":
+    """Unlike cached_property, it remembers a failure too, and in 3.11 shares no lock."""
+
+    def get(subject: "Subject") -> T:
+        if method not in subject.answers:
+            try:
+                subject.answers[method] = (method(subject), None)
+            except (CannotRunError, InstallError, FormatError) as error:
+                subject.answers[method] = (None, error)
+        value, failure = subject.answers[method]
+        if failure:
+            raise failure
+        return cast(T, value)
+
+    return cast("functools.cached_property[T]", property(get))
+
+
+def provided(provide: Callable[[], T]) -> T:
+    """A tool that cannot be had is no fault of the wheel's."""
+    try:
+        return provide()
+    except BuildError as error:
+        if isinstance(error, StoppedError):
+            raise
+        raise CannotRunError(error.fact, evidence=error.evidence, cure=error.cure) from None
+
+
+class Subject:
+    def __init__(self, wheel: Path, request: GateRequest, python: str, cleanup: ExitStack) -> None:
+        self.wheel, self.request, self.python = wheel.absolute(), request, python
+        self.settings = request.settings
+        self.name = WheelName.parse(wheel.name)
+        self.platforms = wheel_platforms(self.name)
+        self.features: dict[str, bool] = {}
+        self.timings: dict[str, JsonValue] = {}
+        self.answers: dict[object, tuple[Any, Exception | None]] = {}
+        self._cleanup = cleanup
+
+    def log(self, gate: str) -> Path:
+        return self.request.logs / f"{re.sub(r'[^A-Za-z0-9._-]', '_', gate)}-{self.python}.log"
+
+    @_once
+    def facts(self) -> Facts | None:
+        try:
+            return read_facts(self.wheel)
+        except FormatError as error:
+            raise CannotRunError(error.fact, evidence=error.evidence, cure=error.cure) from None
+
+    @_once
+    def members(self) -> list[str]:
+        with open_wheel(self.wheel) as archive:
+            return [name for name in archive.namelist() if not name.endswith("/")]
+
+    @_once
+    def launcher(self) -> Launcher:
+        """This machine if it can run the wheel, or else the wheel's own system."""
+        if not {"any", *platform_tags()}.isdisjoint(self.name.platform.split(".")):
+            return Launcher()
+        if system := next(filter(None, map(old_glibc.nearest_system, self.platforms)), None):
+            return self.launcher_for(system)
+        raise CannotRunError(
+            f"this machine cannot run a wheel for {self.name.platform}",
+            cure="Run `packager smoke` on one that can; it completes the record.",
+        )
+
+    def launcher_for(self, system: Platform) -> Launcher:
+        foreign = system.arch != host_arch()
+        return Launcher(
+            self.emulator(system.arch) if foreign else (),
+            provided(lambda: old_glibc.provide_system(system, self.python)),
+        )
+
+    def cpu_level(self, arch: str) -> str:
+        promised = self.facts.cpu_baseline if self.facts else ""
+        return (promised or self.settings.cpu_baseline) if arch == "x86_64" else arch
+
+    def emulator(self, arch: str) -> tuple[str, ...]:
+        level = self.cpu_level(arch)
+        if level not in emulators.OLDEST_CPUS or sys.platform != "linux":
+            raise CannotRunError(f"there is no emulator for the oldest {level} processor here")
+        if self._needs_sanitizer():
+            raise CannotRunError("AddressSanitizer reserves more memory than qemu can emulate")
+        return provided(lambda: emulators.emulator_command(arch, level))
+
+    @_once
+    def installer(self) -> Installer:
+        self.request.work.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="smoke-", dir=self.request.work)
+        folder = Path(self._cleanup.enter_context(scratch)).resolve()
+        interpreter = provided(lambda: local_python(self.python))
+        return Installer(self.request, interpreter, folder, self.log("install"))
+
+    def install(
+        self,
+        name: str,
+        *,
+        wheel: Path | None = None,
+        requires: Sequence[str] = (),
+        launcher: Launcher | None = None,
+    ) -> Environment:
+        """Another fresh environment. Raises InstallError."""
+        launcher, wheel = launcher or self.launcher, wheel or self.wheel
+        with open_wheel(wheel) as archive:
+            members = archive.namelist()
+        environment = self.installer.install(name, wheel, requires, launcher)
+        variables = _driver_variables(environment) | self._sanitizer_variables(environment, members)
+        return replace(environment, variables=variables)
+
+    @_once
+    def installation(self) -> Environment:
+        return self.install("environment")
+
+    @property
+    def environment(self) -> Environment:
+        try:
+            return self.installation
+        except (InstallError, FormatError, CannotRunError) as error:
+            if isinstance(error, CannotRunError):
+                raise CannotRunError(str(error)) from None
+            raise CannotRunError("the wheel could not be installed; see `install`") from None
+
+    @_once
+    def baseline(self) -> Environment | None:
+        """The environment of the wheel that timings are compared with."""
+        wheel = self.request.baseline
+        try:
+            return self.install("baseline", wheel=wheel.absolute()) if wheel else None
+        except InstallError as error:
+            raise FormatError(f"the baseline: {error.fact}", evidence=error.evidence) from None
+
+    @_once
+    def binaries(self) -> Mapping[str, Elf]:
+        paths = self.environment.installed_paths(self.members)
+        elves = read_elves({member: path for member, path in paths.items() if path.is_file()})[0]
+        return {member: elf for member, elf in elves.items() if elf.loadable}
+
+    @_once
+    def neighbours(self) -> frozenset[str]:
+        """The file names of the libraries that other wheels put into the environment."""
+        own = set(self.environment.installed_paths(self.members).values())
+        found = self.environment.root.rglob("*.so*")
+        return frozenset(path.name for path in found if path not in own)
+
+    def guaranteed(self, soname: str) -> bool:
+        """Whether the platform's policy promises a library."""
+        platforms = self.platforms or (Platform("linux", host_arch()),)
+        policy = next(filter(None, map(system_policy, platforms)), None)
+        return policy is not None and policy.allows_library(soname)
+
+    @_once
+    def imports(self) -> list[str]:
+        named = self.settings.smoke.imports
+        return top_modules(self.members) if named is None else list(named)
+
+    @_once
+    def steps(self) -> list[Step]:
+        steps = [Step("import", name) for name in self.imports]
+        if self.settings.smoke.features:
+            steps.append(Step("features", self.settings.smoke.features))
+        return steps + [Step("load", member) for member in self._libraries()]
+
+    @_once
+    def probed(self) -> list[Outcome]:
+        return self.probe(self.environment, "smoke")
+
+    @_once
+    def commanded(self) -> list[Outcome]:
+        return self.run(self.environment, "smoke", self.settings.smoke.commands)
+
+    def probe(
+        self, environment: Environment, gate: str, steps: Sequence[Step] | None = None
+    ) -> list[Outcome]:
+        trial = Trial(environment, self.log(gate), self._timeout(environment, None))
+        paths = environment.installed_paths(self.members)
+        return trial.probe(self.steps if steps is None else steps, paths)
+
+    def run(
+        self,
+        environment: Environment,
+        gate: str,
+        commands: Sequence[Sequence[str]],
+        *,
+        timeout: float | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> list[Outcome]:
+        trial = Trial(environment, self.log(gate), self._timeout(environment, timeout))
+        expand = self.request.places.expand if self.request.places else str
+        variables = {name: expand(value) for name, value in (env or {}).items()}
+        own = {name.partition(".")[0] for name in top_modules(self.members)}
+        variables["PACKAGER_MODULES"] = " ".join(sorted(own))
+        return [trial.command(list(map(expand, command)), variables) for command in commands]
+
+    def _timeout(self, environment: Environment, given: float | None) -> float:
+        slowdown = _EMULATION_SLOWDOWN if environment.launcher.emulator else 1
+        return (given or self.settings.smoke.timeout) * slowdown
+
+    def _libraries(self) -> list[str]:
+        """Those that nothing else needs come first, so that they must find the rest unaided."""
+        needed = {soname for elf in self.binaries.values() for soname in elf.needed}
+        skipped, own = self.settings.smoke.skip_load, self.python.replace(".", "")
+        found = [
+            member
+            for member in self.environment.installed_paths(self.members)
+            if _LIBRARY_NAME.search(member)
+            or (member in self.binaries and self.binaries[member].soname)
+            if (member in self.binaries or sys.platform != "linux")
+            and not member.endswith(".debug")
+            if ".cpython-" not in member or re.search(rf"\.cpython-{own}[dm]?-", member)
+            if not matches(member, skipped) and not matches(posixpath.basename(member), skipped)
+        ]
+        return sorted(found, key=lambda member: posixpath.basename(member) in needed)
+
+    def _needs_sanitizer(self) -> bool:
+        return any(matches(original_name(member), _SANITIZERS) for member in self.members)
+
+    def _sanitizer_variables(self, environment: Environment, members: list[str]) -> dict[str, str]:
+        """AddressSanitizer must be loaded first, and the C++ runtime that it wraps with it."""
+        paths = environment.installed_paths(members)
+        preloads = [path for k, path in paths.items() if matches(original_name(k), _SANITIZERS)]
+        if not preloads:
+            return {}
+        private = [
+            path for k, path in paths.items() if matches(original_name(k), ["libstdc++.so*"])
+        ]
+        # LD_PRELOAD cannot hold a space, and the project's folder may.
+        plain = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "environment")
+        plain.symlink_to(environment.root)
+        names = [str(plain / path.relative_to(environment.root)) for path in preloads + private]
+        names += [] if private else ["libstdc++.so.6"]
+        return {"LD_PRELOAD": ":".join(names), "ASAN_OPTIONS": "detect_leaks=0"}
+
+
+def _driver_variables(environment: Environment) -> dict[str, str]:
+    """Containers often offer the GPU driver through LD_LIBRARY_PATH. Pass on the driver alone."""
+    variables = {k: v for k, v in os.environ.items() if k == "CUDA_VISIBLE_DEVICES"}
+    folder = environment.root.with_name(f"{environment.root.name}-driver")
+    for entry in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)):
+        for library in (path for name in DRIVER_LIBRARIES for path in Path(entry).glob(name)):
+            folder.mkdir(exist_ok=True)
+            if not (folder / library.name).is_symlink():
+                (folder / library.name).symlink_to(library.absolute())
+            variables["LD_LIBRARY_PATH"] = str(folder)
+    return variables
