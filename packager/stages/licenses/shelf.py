@@ -11,7 +11,7 @@ from packager.formats.text import decode_text
 class Shelf:
     def __init__(self, folder: Path) -> None:
         """What the backend put there stays, in UTF-8."""
-        self._folder = folder
+        self.folder = folder
         self.texts: dict[str, str] = {}
         """By path, relative to the folder."""
         for name in files_under(folder):
@@ -29,21 +29,21 @@ class Shelf:
         while self.texts.get(str(path)) != text and self._taken(path):
             number += 1
             first, *rest = wanted.parts
-            blocked = any((self._folder / parent).is_file() for parent in wanted.parents)
+            blocked = any((self.folder / parent).is_file() for parent in wanted.parents)
             path = (
                 PurePosixPath(f"{first}-{number}", *rest)
                 if blocked
                 else wanted.with_name(f"{wanted.name}-{number}")
             )
         if str(path) not in self.texts:
-            write_atomically(self._folder / path, text)
+            write_atomically(self.folder / path, text)
             self.texts[str(path)] = text
         return str(path)
 
     def _taken(self, path: PurePosixPath) -> bool:
-        in_the_way = any((self._folder / parent).is_file() for parent in path.parents)
+        in_the_way = any((self.folder / parent).is_file() for parent in path.parents)
         same_but_for_case = str(path).lower() in map(str.lower, self.texts)
-        return in_the_way or same_but_for_case or (self._folder / path).exists()
+        return in_the_way or same_but_for_case or (self.folder / path).exists()
 
 
 def as_text(content: bytes) -> str | None:

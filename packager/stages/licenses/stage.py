@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from packager.files import file_sha256, write_atomically
+from packager.files import file_sha256, files_under, write_atomically
 from packager.formats import spdx
 from packager.formats.core_metadata import CoreMetadata
 from packager.formats.facts import Bundled
@@ -101,7 +101,8 @@ def _name_files(metadata: CoreMetadata, shelf: Shelf) -> None:
     """From Metadata 2.4 on, PyPI refuses a License-File that is not under `licenses/`."""
     if not shelf.texts:
         return
-    metadata.rewrite("License-File", lambda name: name if name in shelf.texts else None)
+    present = set(files_under(shelf.folder))
+    metadata.rewrite("License-File", lambda name: name if name in present else None)
     named = set(metadata.get_all("License-File"))
     for name in shelf.texts:
         if name not in named:

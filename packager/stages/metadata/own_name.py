@@ -67,7 +67,7 @@ def _redirect(member: str, content: bytes, project: str, renamed: str) -> bytes:
         encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
         source = content.decode(encoding)
         module = _parse(source)
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, RecursionError):
         _refuse_unreadable(member, content, project, renamed)
         return content
     arguments = [
