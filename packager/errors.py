@@ -1,6 +1,7 @@
 """The one family of errors, with their exit codes."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -20,6 +21,10 @@ class PackagerError(Exception):
         if self.cure:
             details += f"Cure: {self.cure}".splitlines()
         return "\n  ".join([self.fact, *details])
+
+    def to_json(self) -> dict[str, object]:
+        details = {"fact": self.fact, "evidence": self.evidence, "cure": self.cure}
+        return {**details, "exit-code": self.exit_code}
 
 
 class BuildError(PackagerError):
@@ -46,6 +51,11 @@ class PartlyPublishedError(PackagerError):
     """Some files are live and some are not; running the command again finishes the job."""
 
     exit_code = 4
+
+
+def system_error(error: OSError) -> PackagerError:
+    cure = "Free some space; `packager clean` helps." if error.errno == errno.ENOSPC else ""
+    return PackagerError(f"The system refused: {error}", cure=cure)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

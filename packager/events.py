@@ -1,5 +1,6 @@
 """What the library reports while it works. Only the command line decides how it looks."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Message:
 
 
 Event = StageStarted | StageEnded | JobEnded | Progress | Message
+
+# Set while a run is being wound up, so that other threads start nothing new.
+stopping = threading.Event()
 
 _listeners: list[Callable[[Event], None]] = []
 

@@ -6,9 +6,12 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
+
+from packager import events
 
 
 def file_sha256(path: Path) -> str:
@@ -34,6 +37,15 @@ def files_under(root: Path) -> list[str]:
                 else:
                     found.append(folder + entry.name)
     return sorted(found)
+
+
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern matches a relative path, or a folder that it lies in."""
+    return any(
+        fnmatchcase(name, form) or fnmatchcase(name, f"{form}/*")
+        for pattern in patterns
+        for form in {pattern.rstrip("/"), pattern.rstrip("/").replace("**/", "")}
+    )
 
 
 def is_executable(path: Path) -> bool:
@@ -86,13 +98,25 @@ def empty_folder(path: Path) -> Path:
 
 
 @contextmanager
-def locked(lock_file: Path) -> Iterator[None]:
+def locked(lock_file: Path, waiting_for: str = "") -> Iterator[None]:
     """Hold a lock against other threads and processes. It dies with its holder."""
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     lock_file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock_file):
+    lock = FileLock(lock_file)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.5)
+        except Timeout:
+            if events.stopping.is_set():
+                raise InterruptedError("stopped while waiting for a lock") from None
+            if waiting_for:
+                events.note(f"Waiting for {waiting_for}.")
+                waiting_for = ""
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def human_size(size: float) -> str:

@@ -31,7 +31,6 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _GRACE_SECONDS = 3
 
 _live: set["subprocess.Popen[bytes]"] = set()
-_stopping = threading.Event()
 
 
 class StoppedError(BuildError):
@@ -89,10 +88,12 @@ def run(
     timeout: float | None = None,
     secrets: Sequence[str] = (),
     on_line: Callable[[str], None] | None = None,
+    raw: bool = False,
 ) -> Finished:
     """Run a program to its end, with stdout and stderr together. The caller judges the result.
 
     Each line is appended to `log` and shown in verbose mode, unless `on_line` takes it instead.
+    `raw` output is data, such as file names: it is left as it is, and stderr is dropped on success.
     """
     arguments = [os.fspath(part) for part in command]
     lines: list[str] = []
@@ -104,8 +105,10 @@ def run(
                 journal.write(line)
                 events.emit(events.Message("output", line.rstrip("\n")))
 
-        def take(raw: bytes) -> None:
-            line = hide_secrets(raw.decode(errors="replace"), secrets)
+        def take(data: bytes) -> None:
+            line = (
+                os.fsdecode(data) if raw else hide_secrets(data.decode(errors="replace"), secrets)
+            )
             lines.append(line)
             (on_line or report)(line)
 
@@ -113,13 +116,16 @@ def run(
         # A file, unlike a pipe, cannot be held open by a daemon that the program left behind.
         spool = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="packager-"))) / "out"
         sink = stack.enter_context(spool.open("ab"))
+        complaints = stack.enter_context(spool.with_name("err").open("a+b")) if raw else sink
         try:
-            child = _start(arguments, env, cwd, sink)
+            child = _start(arguments, env, cwd, sink, complaints)
         except OSError as error:
             take(f"cannot run {arguments[0]}: {error.strerror}\n".encode())
             return Finished(127, "".join(lines))
         with _following(spool, take):
             timed_out = _wait(child, timeout)
+        if raw and child.returncode:
+            take(spool.with_name("err").read_bytes())
     _raise_if_stopping()
     return Finished(child.returncode, "".join(lines), timed_out)
 
@@ -158,18 +164,18 @@ def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
 
 def stop_programs(pool: ThreadPoolExecutor) -> None:
     """End every running program, and let none start until the pool's threads have left."""
-    _stopping.set()
+    events.stopping.set()
     try:
         pool.shutdown(wait=False, cancel_futures=True)
         for child in tuple(_live):
             _end(child)
         pool.shutdown()
     finally:
-        _stopping.clear()
+        events.stopping.clear()
 
 
 def _raise_if_stopping() -> None:
-    if _stopping.is_set():
+    if events.stopping.is_set():
         raise StoppedError("Stopped before it finished.")
 
 
@@ -179,7 +185,11 @@ def _open_log(log: Path) -> IO[str]:
 
 
 def _start(
-    arguments: list[str], env: Mapping[str, str], cwd: Path | None, sink: IO[bytes]
+    arguments: list[str],
+    env: Mapping[str, str],
+    cwd: Path | None,
+    sink: IO[bytes],
+    errors: IO[bytes],
 ) -> "subprocess.Popen[bytes]":
     _raise_if_stopping()
     child = subprocess.Popen(
@@ -188,7 +198,7 @@ def _start(
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=sink,
-        stderr=subprocess.STDOUT,
+        stderr=errors,
         start_new_session=True,
     )
     _live.add(child)

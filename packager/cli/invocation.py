@@ -43,6 +43,9 @@ class Invocation:
         """A path from the command line, which is relative to `-C`."""
         return self.folder / given
 
+    def shown(self, path: Path) -> str:
+        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+
     def report(self, fields: Mapping[str, object]) -> None:
         """Add to the one document that `--json` prints at the end, after a failure too."""
         self._document.update(fields)
@@ -60,8 +63,7 @@ class Invocation:
 
     def fail(self, error: PackagerError) -> int:
         self.terminal.error(error)
-        details = {"fact": error.fact, "evidence": error.evidence, "cure": error.cure}
-        self.report({"error": details | {"exit-code": error.exit_code}})
+        self.report({"error": error.to_json()})
         self.finish()
         return error.exit_code
 

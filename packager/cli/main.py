@@ -1,6 +1,5 @@
 """The `packager` command: the list of subcommands, and the one place that exits."""
 
-import errno
 import importlib
 import signal
 import sys
@@ -12,11 +11,13 @@ import click
 
 from packager._version import __version__
 from packager.cli.invocation import Invocation
-from packager.errors import PackagerError
+from packager.errors import PackagerError, suggestion, system_error
 
 # Command name to module. These modules import the library inside their functions, so that
 # --help stays quick.
 COMMANDS = {
+    "wheel": "building",
+    "compile": "building",
     "plan": "planning",
     "variants": "planning",
     "publish": "publishing",
@@ -43,8 +44,6 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from packager.errors import suggestion
-
             ctx.fail(f"No such command '{args[0]}'.{suggestion(args[0], COMMANDS)}")
         return super().resolve_command(ctx, args)
 
@@ -91,8 +90,7 @@ def main() -> NoReturn:
     except PackagerError as error:
         code = invocation.fail(error)
     except OSError as error:
-        cure = "Free some space; `packager clean` helps." if error.errno == errno.ENOSPC else ""
-        code = invocation.fail(PackagerError(f"The system refused: {error}", cure=cure))
+        code = invocation.fail(system_error(error))
     except _Signalled as stop:
         click.echo("Interrupted." if stop.number == signal.SIGINT else "Terminated.", err=True)
         code = 128 + stop.number

@@ -55,8 +55,8 @@ class Terminal:
         for line in lines:
             self.say("  ".join(map(str.ljust, line, widths)).rstrip())
 
-    def error(self, error: PackagerError) -> None:
-        self._line(str(error), "error: ", "red")
+    def error(self, error: PackagerError, job: str = "") -> None:
+        self._line(f"[{job}] {error}" if job else str(error), "error: ", "red")
 
     def show(self, event: events.Event) -> None:
         with self._lock:

@@ -16,6 +16,8 @@ class Places:
     install: Path
     prefix: Path
     variant: str
+    root: Path | None = None
+    """The project itself, for paths that climb out of it, and so out of its copy."""
 
     def expand(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda match: str(getattr(self, match[1])), text)
@@ -25,10 +27,14 @@ class Places:
 
     def path(self, text: str) -> Path:
         """A path from the settings; a relative one lies in the source."""
-        return self.source / self.expand(text)
+        return self._base(text) / self.expand(text)
 
     def glob(self, pattern: str) -> list[Path]:
         """What a pattern from the settings matches; a relative one looks in the source."""
         escaped = _PLACEHOLDER.sub(lambda match: glob.escape(self.expand(match[0])), pattern)
-        found = glob.glob(escaped, root_dir=self.source, recursive=True)  # noqa: PTH207
-        return sorted(self.source / name for name in found)
+        base = self._base(pattern)
+        found = glob.glob(escaped, root_dir=base, recursive=True)  # noqa: PTH207
+        return sorted(base / name for name in found)
+
+    def _base(self, text: str) -> Path:
+        return self.root if self.root and text.split("/")[0] == ".." else self.source

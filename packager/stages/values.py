@@ -1,9 +1,23 @@
 """What the stages hand to each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager.formats.wheel_tree import WheelTree
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """What packager's own compile step, or the backend, was seen to do."""
+
+    native_cpu_commands: tuple[str, ...] = ()
+    archives: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The file name of each linked output, and the outside archives that it took code from."""
+    outside_inputs: tuple[str, ...] = ()
+    defines_read: tuple[str, ...] | None = None
+    """None if no CMake or Meson was seen to run."""
+    wheel: str = ""
+    """The file that the backend made."""
 
 
 @dataclass(frozen=True)

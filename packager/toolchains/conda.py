@@ -134,9 +134,17 @@ class Prefix:
         (self.path / _READY).touch()
 
 
+def _answer(request: Request) -> Path:
+    return cache_folder() / "solved" / f"{value_sha256(asdict(request))[:32]}.json"
+
+
+def is_solved(request: Request) -> bool:
+    return _answer(request).is_file()
+
+
 def solve(request: Request, *, refresh: bool = False) -> Prefix:
     """The first answer is kept, so a toolchain does not change under a project by itself."""
-    answer = cache_folder() / "solved" / f"{value_sha256(asdict(request))[:32]}.json"
+    answer = _answer(request)
     if refresh or not answer.is_file():
         task = asdict(request) | {"cache": str(cache_folder() / "repodata")}
         write_atomically(answer, json.dumps(_ask_worker("solve", task, request)))

@@ -1,0 +1,1 @@
+"""Stage results, kept by content."""

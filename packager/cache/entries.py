@@ -1,0 +1,140 @@
+"""The stage cache: a manifest for each key, and each file once, named by its hash.
+
+Blobs are written before the manifest that names them, both by atomic rename, and every hash is
+checked on the way back. So a killed run or a full disk leaves nothing that is trusted.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packager.cache.witnesses import fingerprint
+from packager.files import (
+    file_sha256,
+    is_executable,
+    remove,
+    replacing,
+    value_sha256,
+    write_atomically,
+)
+from packager.folders import cache_folder
+
+CACHE_FORMAT = 1
+
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Key:
+    stage: str
+    parts: Mapping[str, object]
+    """Everything that the result depends on, by a name that a user would understand."""
+
+    @property
+    def digest(self) -> str:
+        return value_sha256([CACHE_FORMAT, self.stage, self.parts])
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: Any
+    files: Mapping[str, Mapping[str, Any]]
+    """A path below the work folder, and either `sha256` and `executable`, or `link`."""
+    witnesses: Mapping[str, str]
+
+    @property
+    def changed_witnesses(self) -> list[str]:
+        return [path for path, seen in self.witnesses.items() if fingerprint(Path(path)) != seen]
+
+
+class StageCache:
+    """For one job. Paths in an entry are stored relative to its work folder and to the cache."""
+
+    def __init__(self, work: Path) -> None:
+        self._work = work
+        self._root = cache_folder()
+        folders = {"<work>": work, "<cache>": self._root}
+        self._marks = {mark: json.dumps(str(path))[1:-1] for mark, path in folders.items()}
+
+    def manifest_path(self, key: Key) -> Path:
+        return self._root / "stages" / f"{key.digest}.json"
+
+    def blob_path(self, sha256: str) -> Path:
+        return self._root / "blobs" / sha256[:2] / sha256
+
+    def read(self, key: Key) -> Entry | None:
+        """The entry, even if its witnesses have changed."""
+        try:
+            stored = json.loads(self.manifest_path(key).read_bytes())
+            text = stored["entry"]
+            if stored["format"] != CACHE_FORMAT or stored["sha256"] != value_sha256(text):
+                return None
+            for mark, folder in self._marks.items():
+                text = text.replace(mark, folder)
+            return Entry(**json.loads(text))
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def fetch(self, key: Key) -> Entry | None:
+        """Put an entry's files back in the work folder. None if it is absent, stale or damaged."""
+        entry = self.read(key)
+        if entry is None or entry.changed_witnesses or not self.restore(entry):
+            return None
+        os.utime(self.manifest_path(key))
+        return entry
+
+    def restore(self, entry: Entry) -> bool:
+        return all(
+            self._restore_file(self._work / name, file) for name, file in entry.files.items()
+        )
+
+    def store(
+        self, key: Key, value: object, files: list[Path], witnesses: Mapping[str, str]
+    ) -> Entry:
+        stored = {path.relative_to(self._work).as_posix(): self._store_file(path) for path in files}
+        text = json.dumps({"value": value, "files": stored, "witnesses": witnesses})
+        entry = Entry(**json.loads(text))
+        for mark, folder in self._marks.items():
+            text = text.replace(folder, mark)
+        manifest = {"format": CACHE_FORMAT, "sha256": value_sha256(text), "entry": text}
+        write_atomically(self.manifest_path(key), json.dumps(manifest))
+        return entry
+
+    def _store_file(self, path: Path) -> dict[str, Any]:
+        if path.is_symlink():
+            return {"link": str(path.readlink())}
+        sha256 = file_sha256(path)
+        blob = self.blob_path(sha256)
+        if not blob.is_file() or blob.stat().st_size != path.stat().st_size:
+            with replacing(blob) as partial:
+                shutil.copyfile(path, partial)
+        os.utime(blob)
+        return {"sha256": sha256, "executable": is_executable(path)}
+
+    def _restore_file(self, path: Path, file: Mapping[str, Any]) -> bool:
+        if not path.parent.resolve().is_relative_to(self._work) or ".." in path.parts:
+            return False
+        remove(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if "link" in file:
+            path.symlink_to(file["link"])
+            return True
+        blob, digest = self.blob_path(file["sha256"]), hashlib.sha256()
+        try:
+            with blob.open("rb") as source, path.open("wb") as sink:
+                while chunk := source.read(_CHUNK):
+                    digest.update(chunk)
+                    sink.write(chunk)
+        except FileNotFoundError:
+            return False
+        if digest.hexdigest() != file["sha256"]:
+            blob.unlink(missing_ok=True)
+            path.unlink()
+            return False
+        path.chmod(0o755 if file["executable"] else 0o644)
+        return True

@@ -1,0 +1,107 @@
+"""`packager wheel` and `packager compile`."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from packager.cli.invocation import Invocation, command
+from packager.cli.options import build_options, compile_options, selection_options
+from packager.errors import BuildError
+from packager.files import human_size
+
+if TYPE_CHECKING:
+    from packager.pipeline.options import BuildOptions, JobResult
+    from packager.settings.plan import Job
+
+
+@command("wheel")
+@selection_options
+@build_options
+def wheel_command(invocation: Invocation, **given: Any) -> None:
+    """Build wheels, prove them, and put them in dist/."""
+    from packager.pipeline.fleet import build_jobs
+
+    show_results(invocation, build_jobs(*jobs_and_options(invocation, given)))
+
+
+@command("compile")
+@selection_options
+@compile_options
+def compile_command(invocation: Invocation, **given: Any) -> None:
+    """Only compile, and leave the result in the cache."""
+    from packager.pipeline.fleet import compile_jobs
+
+    show_results(invocation, compile_jobs(*jobs_and_options(invocation, given)))
+
+
+def jobs_and_options(
+    invocation: Invocation, given: dict[str, Any]
+) -> tuple[Sequence["Job"], "BuildOptions"]:
+    from packager.pipeline.options import BuildOptions
+    from packager.settings.plan import Selection, plan_jobs
+
+    def pick(kind: Any) -> dict[str, Any]:
+        return {each.name: given[each.name] for each in fields(kind) if each.name in given}
+
+    chosen = pick(BuildOptions)
+    chosen |= {
+        name: invocation.path(chosen[name]).resolve()
+        for name in ("out", "baseline")
+        if chosen.get(name)
+    }
+    return plan_jobs(invocation.project, Selection(**pick(Selection))), BuildOptions(**chosen)
+
+
+def show_results(invocation: Invocation, results: Sequence["JobResult"]) -> None:
+    """The closing table and the JSON document; raises if any job failed."""
+    wheels = [wheel for result in results for wheel in result.wheels]
+    for wheel in wheels:
+        show_findings(invocation, wheel.path.name, wheel.record.gates)
+    rows = [
+        (invocation.shown(wheel.path), human_size(wheel.record.size), tally(wheel.record.gates))
+        for wheel in wheels
+    ]
+    if rows:
+        invocation.table(("file", "size", "gates"), rows)
+    invocation.report(
+        {
+            "jobs": [
+                {"name": r.job.name, "ok": r.ok, "error": r.error and r.error.to_json()}
+                for r in results
+            ],
+            "wheels": [{"path": str(wheel.path), **wheel.record.to_json()} for wheel in wheels],
+        }
+    )
+    failed = [result for result in results if not result.ok]
+    if len(results) == 1 and results[0].error:
+        raise results[0].error
+    for result in failed:
+        if result.error:
+            invocation.terminal.error(result.error, result.job.name)
+    if failed:
+        raise BuildError(
+            f"{len(failed)} of {len(results)} jobs failed."
+            if len(results) > 1
+            else "A gate failed, so the wheel stays out of dist/.",
+            evidence=[f"{result.job.name}: {_cause(result)}" for result in failed],
+        )
+
+
+def _cause(result: "JobResult") -> str:
+    if result.error:
+        return result.error.fact
+    gates = [gate for wheel in result.wheels for gate in wheel.record.gates]
+    names = dict.fromkeys(gate.name for gate in gates if gate.result == "failed")
+    return f"{', '.join(names)} failed; logs are in {result.job.work / 'logs'}"
+
+
+def show_findings(invocation: Invocation, name: str, gates: Any) -> None:
+    for gate in gates:
+        if gate.result not in {"passed", "not-applicable"}:
+            invocation.say(f"{name}: {gate.name} {gate.result}: {gate.detail}")
+
+
+def tally(gates: Any) -> str:
+    from collections import Counter
+
+    return ", ".join(f"{n} {result}" for result, n in Counter(g.result for g in gates).items())

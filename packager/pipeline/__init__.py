@@ -1,0 +1,1 @@
+"""The stages in order, wrapped with the cache. Start reading at job.py."""

@@ -1,0 +1,146 @@
+"""Runs jobs side by side, within one budget of processors."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import as_completed
+from contextlib import contextmanager
+
+from packager import events, process
+from packager.errors import PackagerError, UsageError, suggestion, system_error
+from packager.files import empty_folder, locked, remove
+from packager.formats.wheel_name import WheelName
+from packager.pipeline import job as stages
+from packager.pipeline.options import BuildOptions, BuiltWheel, JobResult
+from packager.pipeline.proving import prove
+from packager.pipeline.runner import Runner
+from packager.settings.gate_tables import check_gate_name
+from packager.settings.plan import Job, work_folder
+from packager.stages.compile.backend import build_system
+from packager.toolchains.choice import refuse_unbuildable
+from packager.toolchains.lock import Resolver, read_lock
+
+Work = Callable[[Runner], Iterator[BuiltWheel]]
+
+
+def build_jobs(jobs: Sequence[Job], options: BuildOptions) -> list[JobResult]:
+    """Plan to smoke. A job that fails is in the result, with its error."""
+    results = run_jobs(jobs, options, _build)
+    _warn_of_twins(results)
+    return results
+
+
+def compile_jobs(jobs: Sequence[Job], options: BuildOptions) -> list[JobResult]:
+    return run_jobs(jobs, options, _compile)
+
+
+def _build(run: Runner) -> Iterator[BuiltWheel]:
+    waiting = list(run.job.pythons)
+    while waiting:
+        python = waiting[0]
+        packed = stages.packed(run, python)
+        name = WheelName.parse(packed.wheel.name)
+        covered = [each for each in waiting if each == python or name.covers(each)]
+        waiting = [each for each in waiting if each not in covered]
+        yield prove(run, packed, python, covered)
+
+
+def _compile(run: Runner) -> Iterator[BuiltWheel]:
+    settings = run.job.settings
+    if settings.compile.cmake is not None or settings.compile.commands:
+        stages.native(run)
+    else:
+        waiting = list(run.job.pythons)
+        while waiting:
+            name = WheelName.parse(stages.compiled(run, waiting.pop(0))[1].wheel)
+            waiting = [each for each in waiting if not name.covers(each)]
+    yield from ()
+
+
+def run_jobs(jobs: Sequence[Job], options: BuildOptions, work: Work) -> list[JobResult]:
+    check_jobs(jobs, options)
+    lock = read_lock(jobs[0].project.root)
+    budget = options.jobs or _processors()
+    unfinished = {job.name for job in jobs}
+
+    def run_one(job: Job) -> JobResult:
+        wheels: list[BuiltWheel] = []
+        resolver = Resolver(lock, "newest-requirements" if options.no_cache else "usual")
+        try:
+            with opened(job, options, resolver, lambda: max(1, budget // len(unfinished))) as run:
+                for wheel in work(run):
+                    wheels.append(wheel)
+        except PackagerError as error:
+            return JobResult(job, tuple(wheels), error)
+        except OSError as error:
+            return JobResult(job, tuple(wheels), system_error(error))
+        finally:
+            unfinished.discard(job.name)
+        return JobResult(job, tuple(wheels))
+
+    with process.thread_pool(min(budget, len(jobs))) as pool:
+        futures = [pool.submit(run_one, job) for job in jobs]
+        for future in as_completed(futures):
+            if options.fail_fast and not future.result().ok:
+                process.stop_programs(pool)
+                break
+    stopped = process.StoppedError("Stopped before it started.")
+    return [
+        JobResult(job, error=stopped) if future.cancelled() else future.result()
+        for job, future in zip(jobs, futures, strict=True)
+    ]
+
+
+@contextmanager
+def opened(
+    job: Job, options: BuildOptions, resolver: Resolver, threads: Callable[[], int]
+) -> Iterator[Runner]:
+    """The job's work folder, held against any other packager."""
+    work_folder(job.project).mkdir(parents=True, exist_ok=True)
+    (work_folder(job.project) / ".gitignore").write_text("*\n")
+    try:
+        with locked(
+            job.work.with_name(f"{job.name}.lock"), f"another packager to finish {job.name}"
+        ):
+            run = Runner(job, options, resolver, threads)
+            remove(run.workspace.wheels)
+            empty_folder(run.workspace.logs)
+            yield run
+    finally:
+        events.emit(events.JobEnded(job.name))
+
+
+def check_jobs(jobs: Sequence[Job], options: BuildOptions) -> None:
+    """Refuse what cannot work, before any side effect."""
+    refuse_unbuildable(jobs)
+    for job in jobs:
+        build_system(job)
+    if options.build_tag and not re.fullmatch(r"\d\w*", options.build_tag, re.ASCII):
+        raise UsageError(
+            f"--build-tag is '{options.build_tag}'; it must be a digit, then letters or digits."
+        )
+    for name in options.skip:
+        try:
+            check_gate_name(name)
+        except ValueError as error:
+            raise UsageError(f"--skip: {error}") from None
+    known = {tier for job in jobs for tier in job.settings.tests}
+    for tier in sorted(set(options.tiers) - known):
+        raise UsageError(f"There is no [tests.{tier}] in the settings.{suggestion(tier, known)}")
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _warn_of_twins(results: Sequence[JobResult]) -> None:
+    for one, other in itertools.combinations(results, 2):
+        shared = {wheel.binaries for wheel in one.wheels} & {
+            wheel.binaries for wheel in other.wheels
+        }
+        if shared and one.job.variant.name != other.job.variant.name:
+            events.warn(
+                f"{one.job.name} and {other.job.name} have identical binaries. "
+                "Does each variant set the `define` that makes it differ?"
+            )

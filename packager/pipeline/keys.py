@@ -1,0 +1,151 @@
+"""What each cached stage depends on. Each key holds all the parts of the one before it.
+
+Keys name no path of this machine, and are known before anything is built.
+"""
+
+import functools
+import os
+import platform
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from packager.cache.entries import Key
+from packager.files import file_sha256, files_under, value_sha256
+from packager.folders import shipped_folder
+from packager.pipeline.options import BuildOptions
+from packager.settings.plan import Job
+from packager.stages.compile.backend import backend_pins
+from packager.stages.compile.environment import passed_environment
+from packager.stages.compile.native import uses_install_tree
+from packager.stages.source.snapshot import Snapshot
+from packager.toolchains.bundled_tools import tool_version
+from packager.toolchains.kit import Toolchain
+from packager.toolchains.lock import Resolver
+
+_COMPILE_KEYS = ("source", "toolchain", "compile", "define", "env", "cuda")
+_BACKEND_KEYS = ("package", "config-settings", "layout")
+_REPAIR_KEYS = ("repair", "cpu-baseline")
+_GATE_KEYS = ("smoke", "tests", "timing", "waive", "limits", "features")
+_NO_EFFECT = ("publish", "variants", "platforms", "python", "cache", "assets", "minimum-version")
+# Paths that are read from outside the project, up to the first wildcard or placeholder.
+_OUTSIDE_PATH = re.compile(r"(?:^|[\s:;=,]|-[IL])((?:/|\.\./)[^:;,*?\[{]*)")
+
+
+@dataclass(frozen=True)
+class Keys:
+    job: Job
+    options: BuildOptions
+    snapshot: Snapshot
+    toolchain: Toolchain
+    resolver: Resolver
+
+    def native(self) -> Key:
+        job = self.job
+        patches = [file_sha256(job.project.root / name) for name in job.settings.source.patches]
+        parts = {
+            "packager": _own_code(),
+            "job": [job.name, job.variant.lineage, job.tag_from_binaries],
+            "sources": [self.snapshot.digest, patches],
+            "toolchain": [self.toolchain.digest, tool_version("cmake"), tool_version("ninja")],
+            "environment": value_sha256(passed_environment(job.settings)),
+            "use of {install}": uses_install_tree(job.settings),
+        }
+        return Key("compile", parts | self._settings(_COMPILE_KEYS))
+
+    def backend(self, python: str) -> Key:
+        pins = backend_pins(self.job, self.toolchain, self.resolver, python)
+        checkout = self.snapshot.checkout
+        parts = {
+            "Python": self.toolchain.python_identity(python),
+            "backend's requirements": [pin.requirement for pin in pins],
+            # Backends take versions from git.
+            "commit or tags": [asdict(checkout.revision), checkout.refs] if checkout else None,
+        }
+        return Key("backend", {**self.native().parts, **parts, **self._settings(_BACKEND_KEYS)})
+
+    def repaired(self, python: str) -> Key:
+        tools = {"repair tools": [tool_version("auditwheel"), tool_version("patchelf")]}
+        return Key(
+            "repair", {**self.backend(python).parts, **tools, **self._settings(_REPAIR_KEYS)}
+        )
+
+    def packed(self, python: str) -> Key:
+        others = sorted(self.job.settings.to_json().keys() - {*_GATE_KEYS, *_NO_EFFECT})
+        parts = {
+            "version options": [self.options.nightly, self.options.build_tag],
+            "SOURCE_DATE_EPOCH": os.environ.get("SOURCE_DATE_EPOCH"),
+            "packing tools": [tool_version("zlib-ng"), tool_version("cyclonedx-python-lib")],
+            # Markers and labels depend on the other platforms and variants.
+            "settings files": _sibling_settings(self.job),
+        }
+        return Key(
+            "pack", {**self.repaired(python).parts, **parts, **self._settings(tuple(others))}
+        )
+
+    def proven(self, stage: str, wheel_sha256: str, built_with: str, python: str = "") -> Key:
+        options = self.options
+        parts = {
+            "wheel": wheel_sha256,
+            "tested on": [platform.uname(), python],
+            "gate options": [sorted(options.skip), options.strict, options.tiers],
+        }
+        return Key(stage, {**self.packed(built_with).parts, **parts, **self._settings(_GATE_KEYS)})
+
+    def tool_versions(self) -> dict[str, str]:
+        return {name: tool_version(name) for name in ("auditwheel", "cmake", "ninja", "patchelf")}
+
+    def _settings(self, names: tuple[str, ...]) -> dict[str, object]:
+        values = self.job.settings.to_json()
+        return {f"setting '{name}'": values[name] for name in names}
+
+
+def outside_paths(key: Key, job: Job) -> set[Path]:
+    """Files and folders outside the project that the settings behind a key name."""
+    texts = [value for name, value in key.parts.items() if name.startswith("setting ")]
+    texts.append(passed_environment(job.settings))
+    found = set()
+    while texts:
+        value = texts.pop()
+        if isinstance(value, dict | list):
+            texts += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and "://" not in value and "\n" not in value:
+            for text in _OUTSIDE_PATH.findall(value):
+                found.add(_existing_part(job.project.root, text, text + "*" in value))
+    return {path for path in found if path and not job.project.root.is_relative_to(path)}
+
+
+def _existing_part(root: Path, text: str, before_wildcard: bool) -> Path | None:
+    for candidate in (text, text.split()[0]):
+        path = Path(os.path.normpath(root / candidate))
+        if path.exists():
+            return path
+    return path.parent if before_wildcard else path
+
+
+def _sibling_settings(job: Job) -> str:
+    project = job.project
+    files = [each.layer for entries in project.variant_files.values() for each in entries]
+    ignored = {*_GATE_KEYS, *_NO_EFFECT} - {"platforms"}
+    return value_sha256(
+        [
+            [pattern, {k: v for k, v in table.values.items() if k not in ignored}]
+            for layer in (project.layer, *files, *project.overrides)
+            for pattern, table in {"": layer, **layer.by_platform}.items()
+            if table.values.keys() - ignored
+        ]
+    )
+
+
+@functools.cache
+def _own_code() -> str:
+    """Two checkouts can share a version number."""
+    folders = (Path(__file__).parents[1], shipped_folder("licenses"))
+    return value_sha256(
+        [
+            file_sha256(folder / name)
+            for folder in folders
+            for name in files_under(folder)
+            if name.endswith((".py", ".toml")) and not name.startswith("shipped/")
+        ]
+    )

@@ -1,0 +1,118 @@
+"""The end of a job: gates on the final bytes, the record, and delivery to `dist/`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from packager._version import __version__
+from packager.errors import FormatError
+from packager.files import copy_file, empty_folder, file_sha256, files_under, remove, replacing
+from packager.formats.record import GateResult, Record, read_record, write_record
+from packager.gates.check import check_wheel
+from packager.gates.request import GateRequest
+from packager.gates.smoke import Smoked, smoke_wheel
+from packager.pipeline.options import BuiltWheel
+from packager.pipeline.runner import Made, Runner
+from packager.stages.pack import Packed
+
+DEBUG_FOLDER = ".debug"
+
+
+def prove(run: Runner, packed: Packed, built_with: str, pythons: Sequence[str]) -> BuiltWheel:
+    record = _new_record(run, packed).with_gates(_checked(run, packed, built_with))
+    for python in pythons:
+        if _any_failed(record.gates):
+            break
+        record = _smoked(run, packed, built_with, python).added_to(record)
+    record = record.model_copy(update={"times": dict(run.times)})
+    if _any_failed(record.gates):
+        write_record(packed.wheel, record)
+        return BuiltWheel(packed.wheel, record, packed.binaries)
+    return BuiltWheel(_deliver(run, packed, record), record, packed.binaries)
+
+
+def _checked(run: Runner, packed: Packed, built_with: str) -> list[GateResult]:
+    def make() -> Made[list[GateResult]]:
+        request = _request(run, packed)
+        with run.stage("check"):
+            results = check_wheel(packed.wheel, request)
+        remove(request.work)
+        return Made(results, keep=_is_settled(results, run))
+
+    return run.cached(run.keys.proven("check", packed.sha256, built_with), list[GateResult], make)
+
+
+def _smoked(run: Runner, packed: Packed, built_with: str, python: str) -> Smoked:
+    def make() -> Made[Smoked]:
+        request = _request(run, packed)
+        with run.stage("smoke"):
+            smoked = smoke_wheel(packed.wheel, request, python)
+        remove(request.work)
+        return Made(smoked, keep=_is_settled(smoked.results, run) and not smoked.timings)
+
+    return run.cached(run.keys.proven("smoke", packed.sha256, built_with, python), Smoked, make)
+
+
+def _any_failed(results: Sequence[GateResult]) -> bool:
+    return any(gate.result == "failed" for gate in results)
+
+
+def _is_settled(results: Sequence[GateResult], run: Runner) -> bool:
+    """A gate that failed or could not run gets another try next time."""
+    waiting = {gate.name for gate in results if gate.result == "not-run"} - set(run.options.skip)
+    return not _any_failed(results) and not {
+        name for name in waiting if not name.startswith("tests.")
+    }
+
+
+def _request(run: Runner, packed: Packed) -> GateRequest:
+    run.need_source()
+    workspace, options = run.workspace, run.options
+    return GateRequest(
+        run.job.settings,
+        work=empty_folder(workspace.root / "gates"),
+        logs=workspace.logs,
+        places=workspace.places(run.kit.prefix),
+        skip=frozenset(options.skip),
+        strict=options.strict,
+        tiers=options.tiers,
+        baseline=options.baseline,
+        evidence=packed.evidence,
+    )
+
+
+def _new_record(run: Runner, packed: Packed) -> Record:
+    revision = run.snapshot.revision
+    return Record(
+        file=packed.wheel.name,
+        sha256=packed.sha256,
+        size=packed.wheel.stat().st_size,
+        variant=run.job.variant.name,
+        platform=packed.facts.platform,
+        commit=revision.commit,
+        dirty=revision.dirty,
+        settings_digest=run.job.settings_digest,
+        packager_version=__version__,
+        toolchain=dict(run.toolchain.versions) | run.keys.tool_versions(),
+        bundled=packed.facts.bundled,
+    )
+
+
+def _deliver(run: Runner, packed: Packed, record: Record) -> Path:
+    folder = run.options.out or run.job.project.dist
+    wheel = folder / packed.wheel.name
+    for name in files_under(run.workspace.debug):
+        with replacing(folder / DEBUG_FOLDER / name) as partial:
+            copy_file(run.workspace.debug / name, partial)
+    with suppress(FormatError):
+        # What another machine proved about these very bytes, such as on a GPU, still holds.
+        if (earlier := read_record(wheel)) and earlier.sha256 == record.sha256:
+            held = [gate for gate in earlier.gates if gate.result != "not-run"]
+            gates = record.model_copy(update={"gates": tuple(held)}).with_gates(record.gates).gates
+            record = record.model_copy(update={"gates": gates})
+    write_record(wheel, record)
+    if not wheel.is_file() or file_sha256(wheel) != packed.sha256:
+        with replacing(wheel) as partial:
+            copy_file(packed.wheel, partial)
+    packed.wheel.unlink()
+    return wheel

@@ -1,0 +1,34 @@
+"""The assemble stage: the backend's wheel, unpacked, with the native code where it belongs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from packager.errors import BuildError
+from packager.files import empty_folder
+from packager.formats.wheel_tree import WheelTree
+from packager.stages.assemble.layout import lay_out, unpack_backend_wheel
+from packager.stages.assemble.python_tags import python_tags
+from packager.stages.assemble.sonames import merge_soname_chains
+from packager.stages.assemble.strip import strip_binaries
+from packager.stages.workspace import Workspace
+from packager.toolchains.kit import Kit
+
+
+def assemble(wheel: Path, workspace: Workspace, kit: Kit, python: str) -> WheelTree:
+    job, log = workspace.job, workspace.log("assemble")
+    tree = unpack_backend_wheel(wheel, empty_folder(workspace.tree))
+    lay_out(tree, job.settings.layout, workspace.places(kit.prefix))
+    if not tree.elf_members():
+        raise BuildError(
+            f"{wheel.name} holds no native code.",
+            cure="If the backend does not compile the library, set [compile], and name what it "
+            "makes in [layout.files].",
+        )
+    merge_soname_chains(tree, job.platform, log)
+    strip_binaries(tree, job, kit, empty_folder(workspace.debug), log)
+    interpreter, abi = python_tags(tree, job.platform, python)
+    # auditwheel keeps a manylinux tag that it is given, true or not.
+    name = replace(tree.name, python=interpreter, abi=abi, platform=f"linux_{job.platform.arch}")
+    tree = WheelTree(tree.root, name)
+    tree.write_wheel_file()
+    return tree

@@ -1,0 +1,114 @@
+"""Unpacks the backend's wheel, and places files in it."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from packager.errors import BuildError
+from packager.files import copy_file, files_under, matches_any, remove
+from packager.formats.elf import is_elf
+from packager.formats.wheel_name import WheelName
+from packager.formats.wheel_reader import open_wheel
+from packager.formats.wheel_tree import WheelTree
+from packager.settings.build_tables import Layout
+from packager.settings.places import Places
+
+_NEAR_MISSES = 6
+
+
+def unpack_backend_wheel(wheel: Path, folder: Path) -> WheelTree:
+    """Unpack, checking every file against RECORD."""
+    from wheel.wheelfile import WheelError, WheelFile  # type: ignore[import-untyped]
+
+    with open_wheel(wheel) as listing:
+        modes = {info.filename: info.external_attr >> 16 for info in listing.infolist()}
+    try:
+        with WheelFile(wheel) as archive:
+            archive.extractall(folder)
+    except (WheelError, zipfile.BadZipFile) as error:
+        raise BuildError(f"The backend's {wheel.name} is faulty.", evidence=str(error)) from None
+    for member in files_under(folder):
+        (folder / member).chmod(0o755 if modes.get(member, 0) & 0o100 else 0o644)
+    return WheelTree(folder, WheelName.parse(wheel.name))
+
+
+def lay_out(tree: WheelTree, layout: Layout, places: Places) -> None:
+    _move_out_of_data(tree)
+    matches = {
+        (folder, pattern): places.glob(pattern)
+        for folder, patterns in layout.files.items()
+        for pattern in patterns
+    }
+    problems = [
+        f'layout.files."{folder}": {pattern}{_nearby(pattern, places)}'
+        for (folder, pattern), found in matches.items()
+        if not any(path.exists() for path in found)
+    ]
+    placed: dict[Path, Path] = {}
+    for (folder, _), found in matches.items():
+        for origin in found:
+            _place(origin, tree.root / places.expand(folder) / origin.name, placed)
+    members = [name for name in tree.members() if not name.startswith(f"{tree.dist_info.name}/")]
+    for pattern in layout.exclude:
+        dropped = [name for name in members if matches_any(name, [places.expand(pattern)])]
+        problems += [] if dropped else [f"layout.exclude: {pattern}"]
+        for name in dropped:
+            remove(tree.root / name)
+    if problems:
+        raise BuildError(
+            "These patterns match nothing.",
+            evidence=problems,
+            cure="Correct them, or build what they name. A file that git ignores is in {source} "
+            "only if source.include names it.",
+        )
+
+
+def _place(origin: Path, destination: Path, placed: dict[Path, Path]) -> None:
+    for source, target in _files_of(origin, destination):
+        real = source.resolve()
+        if placed.setdefault(target, real) != real:
+            raise BuildError(
+                f"layout.files puts two files at {target.name}.",
+                evidence=[str(placed[target]), str(real)],
+                cure="Narrow the patterns, or send one to another folder.",
+            )
+        copy_file(real, target)
+
+
+def _files_of(origin: Path, destination: Path) -> Iterator[tuple[Path, Path]]:
+    if origin.is_dir():
+        for name in files_under(origin):
+            if (origin / name).is_file():
+                yield origin / name, destination / name
+    elif origin.is_file():
+        yield origin, destination
+
+
+def _nearby(pattern: str, places: Places) -> str:
+    """Files of a like name that were built, since the usual slip is the folder or the suffix."""
+    stem = Path(pattern).name.split(".")[0].strip("*")
+    found = [
+        f"{{{place}}}/{name}"
+        for place, folder in (("build", places.build), ("install", places.install))
+        for name in files_under(folder)
+        if stem and Path(name).name.startswith(stem) and "CMakeFiles" not in name
+    ]
+    return f" (there is {', '.join(found[:_NEAR_MISSES])})" if found else ""
+
+
+def _move_out_of_data(tree: WheelTree) -> None:
+    """`.data/data/` is installed beside site-packages, where no package finds its library."""
+    data = tree.data_folder
+    for scheme in ("purelib", "platlib"):
+        for name in files_under(data / scheme):
+            _move(data / scheme / name, tree.root / name)
+    loose = data / "data"
+    for name in files_under(loose):
+        package, _, rest = name.partition("/")
+        if rest and any((tree.root / package).glob("*.py")) and is_elf(loose / name):
+            _move(loose / name, tree.root / name)
+
+
+def _move(origin: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    origin.replace(destination)

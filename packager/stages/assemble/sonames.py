@@ -1,0 +1,67 @@
+"""Wheels hold no links, so libdemo.so, libdemo.so.1 and libdemo.so.1.2 must become one file."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from packager.files import file_sha256
+from packager.formats.elf import Elf
+from packager.formats.wheel_tree import WheelTree
+from packager.platforms import Platform
+from packager.stages.binaries import patchelf, read_binaries
+
+_CHAINED = re.compile(r"(.+\.so)(\.\d+)*")
+_COMPOSED_NAME = re.compile(rb"""lib(\{|%s|['"]\s*\+)""")
+
+
+def merge_soname_chains(tree: WheelTree, platform: Platform, log: Path) -> None:
+    binaries = read_binaries(tree, platform)
+    needed = {name for elf in binaries.values() for name in elf.needed}
+
+    @functools.cache
+    def python_code() -> bytes:
+        return b"\n".join((tree.root / m).read_bytes() for m in tree.members() if m.endswith(".py"))
+
+    for chain in _chains(tree, binaries):
+        kept = _name_looked_for(chain, needed, python_code())
+        for member in set(chain) - {kept}:
+            (tree.root / member).unlink()
+            del binaries[member]
+    # A file that is not named after its soname is found only if its users ask for the file.
+    present = {PurePosixPath(member).name for member in binaries}
+    renamed = {
+        elf.soname: PurePosixPath(member).name
+        for member, elf in binaries.items()
+        if elf.soname and elf.soname not in present
+    }
+    for member, elf in binaries.items():
+        for name in elf.needed:
+            if name in renamed:
+                patchelf(tree.root / member, "--replace-needed", name, renamed[name], log=log)
+
+
+def _chains(tree: WheelTree, binaries: Mapping[str, Elf]) -> list[list[str]]:
+    namesakes = defaultdict(list)
+    for member, elf in binaries.items():
+        match = _CHAINED.fullmatch(member)
+        if match:
+            namesakes[PurePosixPath(member).parent, elf.soname or match[1]].append(member)
+    chains = defaultdict(list)
+    for group, members in namesakes.items():
+        for member in members if len(members) > 1 else ():
+            chains[group, file_sha256(tree.root / member)].append(member)
+    return [sorted(chain, key=len) for chain in chains.values() if len(chain) > 1]
+
+
+def _name_looked_for(chain: Sequence[str], needed: set[str], python_code: bytes) -> str:
+    """Python's choice comes first, since a binary that asks for another name can be patched."""
+    names = {member: PurePosixPath(member).name for member in chain}
+    for member in reversed(chain):
+        if names[member].encode() in python_code:
+            return member
+    stem = names[chain[0]].partition(".so")[0]
+    if stem.encode() in python_code or _COMPOSED_NAME.search(python_code):
+        return chain[0]
+    return next((member for member in chain if names[member] in needed), chain[0])

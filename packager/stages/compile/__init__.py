@@ -1,0 +1,1 @@
+"""The optional CMake or command step, then the project's own backend."""

@@ -1,0 +1,166 @@
+"""Runs the project's own PEP 517 backend, through `build`, in the job's copy of the source."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from packager.errors import BuildError, UsageError
+from packager.files import empty_folder, files_under
+from packager.settings.layers import Problems, read_toml
+from packager.settings.plan import Job
+from packager.stages.compile.environment import BuildContext
+from packager.stages.compile.steps import Steps
+from packager.stages.source.copy import changed_files
+from packager.stages.values import Compiled
+from packager.toolchains.kit import Toolchain
+from packager.toolchains.lock import Resolver
+from packager.toolchains.requirements import Pin, Wanted, install_pins, make_environment
+
+if TYPE_CHECKING:
+    from build import ProjectBuilder
+
+_LEGACY_REQUIREMENTS = ("setuptools >= 40.8.0",)
+_MESON_BUILD_TYPES = {
+    "Release": "release",
+    "Debug": "debug",
+    "RelWithDebInfo": "debugoptimized",
+    "MinSizeRel": "minsize",
+}
+
+
+def build_system(job: Job) -> tuple[str, tuple[str, ...]]:
+    """The backend's name and its requirements."""
+    folder = job.project.root / job.settings.package
+    if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise UsageError(
+            f"There is no pyproject.toml or setup.py in {folder}.",
+            cure="Run packager in the project's root, and set `package` if the Python project "
+            "lies in a folder below it.",
+        )
+    table = read_toml(folder / "pyproject.toml", "", Problems()).get("build-system")
+    if not isinstance(table, dict) or not isinstance(table.get("requires"), list):
+        return "setuptools", _LEGACY_REQUIREMENTS
+    return str(table.get("build-backend", "setuptools")), tuple(map(str, table["requires"]))
+
+
+def backend_pins(
+    job: Job, toolchain: Toolchain, resolver: Resolver, python: str, more: Sequence[str] = ()
+) -> tuple[Pin, ...]:
+    wanted = Wanted((*build_system(job)[1], *sorted(more)), python)
+    return resolver.pins(wanted, lambda: toolchain.python(python))
+
+
+class Backend:
+    """The backend, ready in an environment of its own for one Python."""
+
+    def __init__(
+        self, context: BuildContext, toolchain: Toolchain, resolver: Resolver, python: str
+    ) -> None:
+        workspace = context.workspace
+        self._context = context
+        self._steps = Steps(context, workspace.log(f"backend-{python}"))
+        self._pins: Callable[[Sequence[str]], tuple[Pin, ...]] = lambda more: backend_pins(
+            workspace.job, toolchain, resolver, python, more
+        )
+        self._python = make_environment(
+            toolchain.python(python), workspace.backend_environment, self._steps.log
+        )
+        install_pins(self._pins(()), self._python, self._steps.log)
+        empty_folder(workspace.backend_build)
+
+    def install_requirements(self, kind: Literal["wheel", "sdist"]) -> None:
+        """Those that the backend names only when it is asked."""
+        with self.builder() as builder:
+            more = builder.get_requires_for_build(kind, self.config_settings)
+        if more:
+            install_pins(self._pins(list(more)), self._python, self._steps.log)
+
+    def build_wheel(self) -> Compiled:
+        folder = empty_folder(self._context.workspace.backend_wheel)
+        self.install_requirements("wheel")
+        with self.builder() as builder:
+            wheel = Path(builder.build("wheel", folder, self.config_settings))
+        if not wheel.is_file():
+            raise BuildError(f"The backend reported {wheel.name}, and did not write it.")
+        return self._steps.summary(wheel.name)
+
+    @contextmanager
+    def builder(self) -> Iterator["ProjectBuilder"]:
+        import build
+
+        folder = self._context.workspace.source / self._context.settings.package
+        try:
+            yield build.ProjectBuilder(folder, str(self._python), self._run_hook)
+        except build.BuildBackendException as error:
+            if isinstance(error.exception, BuildError):
+                raise error.exception from None
+            details = str(getattr(error.exception, "traceback", error.exception)).splitlines()
+            raise BuildError(
+                f"The backend could not be used: {error}",
+                evidence=[*details[-5:], f"Log: {self._steps.log}"],
+                cure="Check [build-system] in pyproject.toml.",
+            ) from None
+        except build.BuildException as error:
+            raise BuildError(f"The Python project cannot be built: {error}") from None
+
+    @property
+    def config_settings(self) -> dict[str, str | list[str]]:
+        context = self._context
+        chosen = {
+            k: context.places.expand_all(v) for k, v in context.settings.config_settings.items()
+        }
+        if build_system(context.workspace.job)[0] == "mesonpy":
+            chosen["setup-args"] = [*_meson_options(context), *chosen.get("setup-args", [])]
+            chosen["compile-args"] = [f"-j{context.threads}", *chosen.get("compile-args", [])]
+            chosen.setdefault("build-dir", [str(context.workspace.backend_build)])
+        return {
+            key: values[0] if len(values) == 1 else values
+            for key, values in chosen.items()
+            if values
+        }
+
+    def _run_hook(
+        self,
+        cmd: Sequence[str],
+        cwd: str | None = None,
+        extra_environ: Mapping[str, str] | None = None,
+    ) -> None:
+        context = self._context
+        env = {
+            "VIRTUAL_ENV": str(context.workspace.backend_environment),
+            # A folder with a new name each time would defeat ccache.
+            "SKBUILD_BUILD_DIR": str(context.workspace.backend_build),
+            # packager strips, and keeps the symbols.
+            "SKBUILD_INSTALL_STRIP": "false",
+        }
+        if build_type := context.settings.compile.build_type:
+            env["SKBUILD_CMAKE_BUILD_TYPE"] = build_type
+        env = {name: value for name, value in env.items() if name not in self._steps.env}
+        self._steps.run("The backend", cmd, Path(cwd or "."), env | dict(extra_environ or {}))
+
+
+def _meson_options(context: BuildContext) -> list[str]:
+    options = {
+        name: context.places.expand(value) if isinstance(value, str) else str(value).lower()
+        for name, value in context.settings.define.items()
+    }
+    if build_type := context.settings.compile.build_type:
+        options.setdefault("buildtype", _MESON_BUILD_TYPES.get(build_type, build_type))
+    return [f"-D{name}={value}" for name, value in options.items()]
+
+
+def backend_products(context: BuildContext, compiled: Compiled) -> list[Path]:
+    """The wheel, and what the backend left behind that layout or repair may still want."""
+    workspace, places = context.workspace, context.places
+    left = changed_files(context.snapshot, workspace)
+    left += [workspace.backend_build / name for name in files_under(workspace.backend_build)]
+    patterns = [each for group in context.settings.layout.files.values() for each in group]
+    laid_out = {path for pattern in patterns for path in places.glob(pattern)}
+    kept = [
+        path
+        for path in left
+        if re.search(r"\.so(\.\d+)*$", path.name) or not laid_out.isdisjoint([path, *path.parents])
+    ]
+    return [workspace.backend_wheel / compiled.wheel, *kept]

@@ -1,0 +1,75 @@
+"""Finds the first real error in a build's output, and what CMake said of unused options."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from packager import process
+from packager.errors import BuildError
+from packager.gates.request import BuildEvidence
+from packager.settings.plan import Job
+from packager.stages.values import Compiled
+
+# The first kind that appears anywhere wins: later kinds tend to be its echo.
+_ERRORS = (
+    r"^\S.*[:(]\d+[:)]+(\d+:)? (fatal )?error\b|: fatal error: |^\S+: error: unrecognized",
+    r"undefined reference to|cannot find -l|multiple definition of|^nvcc fatal",
+    r"^CMake Error|^\S*meson\.build:\d+:\d+: ERROR",
+    r"^(\w+\.)*\w*(Error|Exception): |^(error|Error|ERROR): |^make.*\*\*\*|^cannot run ",
+)
+_CURES = (
+    (
+        r"Could not resolve host|unable to access 'http|Failed to clone|Temporary failure in name"
+        r"|downloading '.*' failed|Network is unreachable",
+        "The build itself tried to reach the network and could not. Give it a connection or a "
+        "proxy, or put what it fetches into the source.",
+    ),
+    (
+        r"fatal error: .*(No such file|file not found)|cannot find -l|Could NOT find"
+        r"|Could not find a package configuration|[Dd]ependency .* not found|config executable not",
+        "If that belongs to another library, add its conda-forge package to toolchain.packages: "
+        "the portable toolchain does not see this machine's. If git ignores the file, add it to "
+        "source.include.",
+    ),
+    (r"No space left on device", "Free some space; `packager clean` helps."),
+)
+_CONTEXT_LINES = 7
+
+
+def build_failure(
+    what: str, finished: process.Finished, log: Path, source: Path, root: Path
+) -> BuildError:
+    """Paths in the job's copy are shown as the user's own files."""
+    lines = finished.output.splitlines()
+    starts = (n for kind in _ERRORS for n, line in enumerate(lines) if re.search(kind, line))
+    start = next(starts, None)
+    shown = finished.tail() if start is None else lines[start : start + _CONTEXT_LINES]
+    evidence = [line.replace(str(source), str(root))[:400] for line in shown if line.strip()]
+    cure = next(
+        (cure for sign, cure in _CURES if re.search(sign, "\n".join(lines[-200:] + shown))), ""
+    )
+    return BuildError(f"{what} {finished.ending}.", evidence=[*evidence, f"Log: {log}"], cure=cure)
+
+
+def read_defines(output: str, names: Iterable[str]) -> tuple[str, ...] | None:
+    """Those of `names` that some CMake or Meson read; None if none was seen to run."""
+    if "The Meson build system" in output:
+        return tuple(names)  # it refuses options that it does not know
+    runs = output.count("Build files have been written to")
+    if not runs:
+        return None
+    blocks = re.findall(r"were not used by the project:\s*\n((?: {4}\S+\n)+)", output)
+    unused = [name for block in blocks for name in block.split()]
+    return tuple(name for name in names if unused.count(name.partition(":")[0]) < runs)
+
+
+def build_evidence(steps: Sequence[Compiled], job: Job) -> BuildEvidence:
+    seen = [step.defines_read for step in steps if step.defines_read is not None]
+    unused = [name for name in job.settings.define if not any(name in read for read in seen)]
+    # A backend may hide CMake's output, so silence is only worth a warning.
+    own = job.variant.own_defines if seen else frozenset()
+    return BuildEvidence(
+        native_cpu_commands=tuple(line for step in steps for line in step.native_cpu_commands),
+        unused_own_defines=tuple(name for name in unused if name in own),
+        unused_project_defines=tuple(name for name in unused if name not in own),
+    )

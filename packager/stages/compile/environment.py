@@ -1,0 +1,116 @@
+"""The cleared environment that build steps run in."""
+
+import os
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from packager import process
+from packager.files import empty_folder, value_sha256
+from packager.folders import cache_folder
+from packager.formats.wheel_writer import EARLIEST_TIME
+from packager.settings.model import Settings
+from packager.settings.places import Places
+from packager.stages.source.snapshot import Snapshot
+from packager.stages.workspace import Workspace
+from packager.toolchains.cuda import cuda_defines
+from packager.toolchains.kit import Kit
+from packager.toolchains.wrappers import Wrapping, wrap_toolchain
+
+_PUBLISHING_CREDENTIALS = ("TWINE_*", "UV_PUBLISH_*", "AWS_*", "ACTIONS_ID_TOKEN_*", "*_ID_TOKEN")
+_NEVER_INCLUDED = {".py", ".pyi", ".md", ".rst", ".txt", ".toml", ".lock", ".yml", ".yaml", ".json"}
+_NEVER_INCLUDED |= {".c", ".cc", ".cpp", ".cxx", ".cu", ".cmake", ".whl", ".html", ".png"}
+_STATIC_RUNTIME = ("-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a:libsupc++.a")
+
+
+@dataclass(frozen=True)
+class BuildContext:
+    workspace: Workspace
+    snapshot: Snapshot
+    kit: Kit
+    toolchain_digest: str
+    threads: int
+    recompile: bool = False
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.job.settings
+
+    @property
+    def places(self) -> Places:
+        return self.workspace.places(self.kit.prefix)
+
+
+def passed_environment(settings: Settings) -> dict[str, str]:
+    """What `pass-env` lets through. A pattern never lets publishing credentials through."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in settings.pass_env
+        or (
+            any(fnmatchcase(name, pattern) for pattern in settings.pass_env)
+            and not any(fnmatchcase(name, pattern) for pattern in _PUBLISHING_CREDENTIALS)
+        )
+    }
+
+
+def cmake_arguments(context: BuildContext) -> list[str]:
+    job = context.workspace.job
+    defines = cuda_defines(job) if job.variant.cuda else {}
+    if build_type := context.settings.compile.build_type:
+        defines["CMAKE_BUILD_TYPE"] = build_type
+    for name, value in context.settings.define.items():
+        switch = "ON" if value else "OFF"
+        defines[name] = context.places.expand(value) if isinstance(value, str) else switch
+    return [f"-D{name}={value}" for name, value in defines.items()]
+
+
+def prepare_environment(context: BuildContext) -> dict[str, str]:
+    """Write the job's compiler wrappers, with their notes cleared, and return the environment."""
+    workspace, settings, places = context.workspace, context.settings, context.places
+    wrapping = Wrapping(
+        folder=workspace.root / "toolchain",
+        observed=empty_folder(workspace.observed),
+        path_first=workspace.backend_environment / "bin",
+        flags=[*_path_hiding_flags(workspace.root), *places.expand_all(settings.toolchain.flags)],
+        link_flags=["-Wl,--build-id=sha1"],
+        cxx_link_flags=_STATIC_RUNTIME if settings.toolchain.cxx_runtime == "static" else (),
+        cmake_arguments=cmake_arguments(context),
+        toolchain_file=places.path(settings.toolchain.file) if settings.toolchain.file else None,
+        ccache_namespace=_ccache_namespace(context),
+        recompile=context.recompile,
+    )
+    threads = str(context.threads)
+    env = process.clean_environment() | wrap_toolchain(context.kit, wrapping)
+    env |= {
+        # Fixed, so that neither the clock nor the commit gets into a binary.
+        "SOURCE_DATE_EPOCH": str(EARLIEST_TIME),
+        "PYTHONHASHSEED": "0",
+        "GIT_CEILING_DIRECTORIES": str(workspace.root),
+        "GIT_TERMINAL_PROMPT": "0",
+        "CMAKE_BUILD_PARALLEL_LEVEL": threads,
+        "MAX_JOBS": threads,
+        "MAKEFLAGS": f"-j{threads}",
+    }
+    chosen = passed_environment(settings) | {k: places.expand(v) for k, v in settings.env.items()}
+    for name in ("PATH", "LD_LIBRARY_PATH"):
+        if name in chosen and name in env:
+            first, _, rest = env[name].partition(":")
+            chosen[name] = ":".join(filter(None, [first, chosen[name], rest]))
+    if "CMAKE_ARGS" in chosen:
+        chosen["CMAKE_ARGS"] += " " + env["CMAKE_ARGS"]
+    return env | chosen
+
+
+def _path_hiding_flags(work: Path) -> list[str]:
+    # The later flag wins, and a read-only project's work folder lies inside the cache.
+    return [f"-ffile-prefix-map={cache_folder()}=/cache", f"-ffile-prefix-map={work}=/work"]
+
+
+def _ccache_namespace(context: BuildContext) -> str:
+    """ccache does not notice a new header that hides an old one, so the headers' names count."""
+    headers = [n for n in context.snapshot.files if PurePosixPath(n).suffix not in _NEVER_INCLUDED]
+    job = context.workspace.job
+    # nvcc's launcher cannot see the flags inside the host compiler's wrapper.
+    flags = job.settings.toolchain.flags if job.variant.cuda else ()
+    return value_sha256([context.toolchain_digest, headers, flags])[:32]

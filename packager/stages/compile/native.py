@@ -1,0 +1,74 @@
+"""packager's own compile step: CMake with Ninja, or the project's commands.
+
+The build folder always starts empty, so it cannot remember an old option or a deleted plugin.
+ccache, beneath the compilers, is what makes a rebuild quick.
+"""
+
+from pathlib import Path
+
+from packager.errors import BuildError
+from packager.files import empty_folder, files_under, remove
+from packager.settings.model import Settings
+from packager.stages.compile.environment import BuildContext, cmake_arguments
+from packager.stages.compile.steps import Steps
+from packager.stages.source.copy import changed_files
+from packager.stages.values import Compiled
+from packager.toolchains.bundled_tools import bundled_tool
+
+_INTERMEDIATES = (".o", ".obj", ".o.d", ".gch", ".ninja", ".ninja_deps", ".ninja_log")
+
+
+def has_native_step(settings: Settings) -> bool:
+    step = settings.compile
+    return step.cmake is not None or bool(step.commands or step.before)
+
+
+def compile_native(context: BuildContext) -> Compiled:
+    workspace, places, step = context.workspace, context.places, context.settings.compile
+    empty_folder(workspace.build)
+    empty_folder(workspace.install)
+    remove(workspace.backend_environment)
+    steps = Steps(context, workspace.log("compile"))
+    for command in (*step.before, *step.commands):
+        steps.run(f"The command '{command[0]}'", places.expand_all(command))
+    if step.cmake is not None:
+        _run_cmake(steps, places.path(step.cmake))
+    return steps.summary()
+
+
+def _run_cmake(steps: Steps, folder: Path) -> None:
+    context = steps.context
+    workspace, step = context.workspace, context.settings.compile
+    if not (folder / "CMakeLists.txt").is_file():
+        raise BuildError(
+            f"There is no CMakeLists.txt in '{step.cmake}'.",
+            cure="Set compile.cmake to the folder that holds it, relative to the project's root.",
+        )
+    cmake, build = bundled_tool("cmake"), workspace.build
+    defaults = ["-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_INSTALL_PREFIX={workspace.install}"]
+    configure = ["-G", "Ninja", *defaults, *cmake_arguments(context)]
+    steps.run("CMake", [cmake, "-S", folder, "-B", build, *configure])
+    targets = ["--target", *step.targets] if step.targets else []
+    steps.run("The build", [cmake, "--build", build, *targets])
+    if step.test:
+        options = ["--output-on-failure", "--no-tests=error", "-j", str(context.threads)]
+        steps.run("CTest", [bundled_tool("ctest", "cmake"), "--test-dir", build, *options])
+    if uses_install_tree(context.settings):
+        steps.run("CMake's install", [cmake, "--install", build])
+
+
+def uses_install_tree(settings: Settings) -> bool:
+    """Installing is not free, and fails when `targets` left something unbuilt."""
+    return "{install}" in settings.model_dump_json()
+
+
+def native_products(context: BuildContext) -> list[Path]:
+    """What later stages may need: everything but the compiler's intermediate files."""
+    workspace = context.workspace
+    built = [
+        workspace.build / name
+        for name in files_under(workspace.build)
+        if "CMakeFiles/" not in name and not name.endswith(_INTERMEDIATES)
+    ]
+    installed = [workspace.install / name for name in files_under(workspace.install)]
+    return [*built, *installed, *changed_files(context.snapshot, workspace)]

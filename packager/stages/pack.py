@@ -1,0 +1,67 @@
+"""The pack stage: the wheel's facts go in, and it is written once."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.errors import UsageError
+from packager.files import file_sha256, value_sha256
+from packager.formats.facts import FACTS_FILE, Bundled, Facts
+from packager.formats.wheel_tree import WheelTree
+from packager.formats.wheel_writer import EARLIEST_TIME, write_wheel
+from packager.gates.request import BuildEvidence
+from packager.settings.plan import Job
+from packager.stages.values import Repaired
+from packager.stages.workspace import Workspace
+from packager.toolchains.cuda import architectures
+
+_LEVELS = {"fast": 2, "default": 7, "best": 9}
+_LATEST_TIME = 4354819199  # the end of 2107, where zip's calendar stops
+
+
+@dataclass(frozen=True)
+class Packed:
+    wheel: Path
+    sha256: str
+    facts: Facts
+    evidence: BuildEvidence
+    binaries: str
+    """A digest of the project's own binaries."""
+
+
+def wheel_facts(
+    job: Job, project: str, repaired: Repaired, bundled: tuple[Bundled, ...], *, nightly: bool
+) -> Facts:
+    return Facts(
+        variant=job.variant.name,
+        platform=repaired.tree.name.platform,
+        project=project,
+        naming=job.settings.naming,
+        channel="nightly" if nightly else "release",
+        diagnostic=job.variant.diagnostic,
+        cpu_baseline=job.settings.cpu_baseline if job.platform.arch == "x86_64" else "",
+        cuda=job.variant.cuda,
+        cuda_architectures=architectures(job),
+        excluded=repaired.excluded,
+        bundled=bundled,
+    )
+
+
+def pack(
+    tree: WheelTree, facts: Facts, workspace: Workspace, evidence: BuildEvidence, threads: int
+) -> Packed:
+    (tree.dist_info / FACTS_FILE).write_bytes(facts.to_bytes())
+    level = _LEVELS[workspace.job.settings.compression]
+    wheel = write_wheel(
+        tree, workspace.wheels, level=level, threads=threads, timestamp=_timestamp()
+    )
+    grafted = {each.path for each in facts.bundled}
+    own = [file_sha256(tree.root / name) for name in tree.elf_members() if name not in grafted]
+    return Packed(wheel, file_sha256(wheel), facts, evidence, value_sha256(sorted(own)))
+
+
+def _timestamp() -> int:
+    chosen = os.environ.get("SOURCE_DATE_EPOCH") or str(EARLIEST_TIME)
+    if not chosen.isdecimal() or int(chosen) > _LATEST_TIME:
+        raise UsageError(f"SOURCE_DATE_EPOCH is '{chosen}', not a time in seconds since 1970.")
+    return int(chosen)

@@ -1,0 +1,56 @@
+"""Runs auditwheel on the unpacked wheel: in place where that is known to work, else as usual."""
+
+import sys
+from pathlib import Path
+
+from packager import process
+from packager.errors import BuildError
+from packager.files import empty_folder, remove
+from packager.formats.wheel_reader import unpack_wheel
+from packager.formats.wheel_tree import WheelTree
+from packager.formats.wheel_writer import write_wheel
+from packager.settings.plan import Job
+from packager.stages.repair.cxx_runtime import CXX_RUNTIME
+from packager.stages.repair.needs import Needs
+from packager.toolchains.bundled_tools import bundled_tool, tool_version
+
+# auditwheel_worker.py reaches inside these; a test compares its result with the stock command's.
+TESTED_VERSIONS = frozenset({"6.8.2"})
+
+
+def run_auditwheel(tree: WheelTree, needs: Needs, job: Job, scratch: Path, log: Path) -> None:
+    # It is shown exactly the libraries that were chosen, so the host's cannot slip in.
+    chosen = empty_folder(scratch) / "libraries"
+    chosen.mkdir()
+    for graft in needs.grafts:
+        (chosen / graft.soname).symlink_to(graft.origin)
+    # The tag is packager's to set and the gates' to judge; `auto` also works across architectures.
+    options: list[str | Path] = ["repair", "--plat", "auto", "--no-update-tags", "-z", "0"]
+    options += ["--ldpaths", chosen, "-w", scratch / "out"]
+    options += [f"--exclude={soname}" for soname in sorted({*needs.excluded, CXX_RUNTIME})]
+    if job.settings.cpu_baseline != "x86-64":
+        options.append("--disable-isa-ext-check")  # the baseline-cpu gate knows the true baseline
+    env = process.own_environment() | {"PYTHONHASHSEED": "0"}
+    env["PATH"] = f"{bundled_tool('patchelf').parent}:{env['PATH']}"
+    in_place = tool_version("auditwheel") in TESTED_VERSIONS
+    if in_place:
+        wheel = scratch / str(tree.name)
+        wheel.touch()
+        program: list[str | Path] = [Path(__file__).with_name("auditwheel_worker.py"), tree.root]
+    else:
+        wheel = write_wheel(tree, scratch, level=0)
+        program = ["-m", "auditwheel"]
+    command = [sys.executable, "-P", *program, *options, wheel]
+    process.run_or_fail(
+        "auditwheel could not repair the wheel.", command, env=env, cwd=scratch, log=log
+    )
+    if not in_place:
+        _take_result(tree, scratch / "out" / wheel.name, log)
+    remove(scratch)
+
+
+def _take_result(tree: WheelTree, repaired: Path, log: Path) -> None:
+    if not repaired.is_file():
+        raise BuildError("auditwheel reported success, and wrote no wheel.", evidence=f"Log: {log}")
+    unpack_wheel(repaired, empty_folder(tree.root))
+    remove(tree.dist_info / "sboms/auditwheel.cdx.json")

@@ -1,0 +1,1 @@
+"""Each job's own copy of the project, synced by content."""

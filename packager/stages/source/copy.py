@@ -1,0 +1,73 @@
+"""Makes the job's copy hold the snapshot, and nothing else."""
+
+import os
+from pathlib import Path
+
+from packager import process
+from packager.errors import BuildError
+from packager.files import copy_file, files_under, remove
+from packager.stages.source.git import git_program, mirror_repository
+from packager.stages.source.snapshot import Snapshot, file_state
+from packager.stages.workspace import Workspace
+
+
+def sync_source(snapshot: Snapshot, workspace: Workspace) -> None:
+    """Whatever an earlier build left in the copy goes, so it can never reach another wheel."""
+    top, source = workspace.checkout, workspace.source
+    prefix = f"{workspace.subfolder}/" if workspace.subfolder else ""
+    wanted = {prefix + name: state for name, state in snapshot.files.items()}
+    remove(top / ".git")
+    for name in files_under(top):
+        if name not in wanted or file_state(top / name, source) != wanted[name]:
+            remove(top / name)
+    _remove_empty_folders(top)
+    source.mkdir(parents=True, exist_ok=True)
+    for name, state in snapshot.files.items():
+        if not os.path.lexists(source / name):
+            _copy(snapshot.root / name, source / name, state, source)
+    # Backends look upwards for ignore rules, and the ones in .packager/ would hide everything.
+    (workspace.root / ".gitignore").touch()
+    for patch in workspace.job.settings.source.patches:
+        _apply(snapshot.root / patch, workspace)
+    if snapshot.checkout:
+        mirror_repository(snapshot.checkout, top, frozenset(wanted))
+
+
+def changed_files(snapshot: Snapshot, workspace: Workspace) -> list[Path]:
+    """What a build step wrote into the copy."""
+    source = workspace.source
+    return [
+        source / name
+        for name in files_under(source)
+        if not name.startswith(".git/")
+        and (
+            name not in snapshot.files or snapshot.files[name] != file_state(source / name, source)
+        )
+    ]
+
+
+def _copy(origin: Path, copy: Path, state: str, source: Path) -> None:
+    if state.startswith("link:"):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.symlink_to(state.removeprefix("link:"))
+        return
+    copy_file(origin, copy)
+    if file_state(copy, source) != state:
+        raise BuildError(f"{origin} changed while it was being read.", cure="Run the build again.")
+
+
+def _remove_empty_folders(top: Path) -> None:
+    for folder, _, _ in os.walk(top, topdown=False):
+        if not any(Path(folder).iterdir()):
+            Path(folder).rmdir()
+
+
+def _apply(patch: Path, workspace: Workspace) -> None:
+    process.run_or_fail(
+        f"The patch {patch.name} does not apply.",
+        [git_program(), "apply", "--verbose", patch],
+        env=process.clean_environment() | {"GIT_CEILING_DIRECTORIES": str(workspace.root)},
+        cwd=workspace.source,
+        log=workspace.log("source"),
+        cure="Make it again with `git diff --relative` in the project's root.",
+    )

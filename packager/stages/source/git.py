@@ -1,0 +1,113 @@
+"""What git knows of the project, and a private repository that tells the copy the same."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager import process
+from packager.errors import BuildError
+from packager.files import remove
+from packager.stages.values import Revision
+from packager.toolchains import conda
+
+
+@dataclass(frozen=True)
+class Checkout:
+    top: Path
+    subfolder: str
+    revision: Revision
+    refs: str
+    """Tags and the current branch, in the form of packed-refs."""
+    head: str
+
+
+def git_program() -> str | Path:
+    return shutil.which("git") or conda.provide("git", "git").path / "bin/git"
+
+
+def _run(folder: Path, *arguments: str | Path) -> process.Finished:
+    # Reading must not refresh the user's index, nor fail on a checkout that another user owns.
+    options = ["--no-optional-locks", "-c", "safe.directory=*", "-c", "core.fsmonitor=false"]
+    env = process.clean_environment()
+    return process.run([git_program(), *options, *arguments], env=env, cwd=folder, raw=True)
+
+
+def _git(folder: Path, *arguments: str | Path) -> str:
+    finished = _run(folder, *arguments)
+    if not finished.ok:
+        raise BuildError(f"git {arguments[0]} failed in {folder}.", evidence=finished.tail())
+    return finished.output
+
+
+def find_checkout(root: Path) -> Checkout | None:
+    """None when the project is in no repository, or is ignored by the one around it."""
+    top = next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
+    if top is None or not _run(root, "rev-parse", "--git-dir").ok:
+        return None
+    if top != root and _run(root, "check-ignore", "-q", ".").ok:
+        return None
+    subfolder = "" if top == root else root.relative_to(top).as_posix()
+    latest = _run(root, "log", "-1", "--no-show-signature", "--format=%H %ct %D")
+    if not latest.ok:
+        return Checkout(top, subfolder, Revision(dirty=True), "", "")
+    commit, time = latest.output.split()[:2]
+    branch = _run(root, "symbolic-ref", "-q", "HEAD").output.strip()
+    listed = _git(
+        root, "for-each-ref", "--format=%(objectname) %(refname) %(*objectname)", "refs/tags"
+    )
+    tags = [line.split() for line in listed.splitlines()]
+    refs = [f"{commit} {branch}\n"] if branch else []
+    refs += [f"{target} {name}\n" for target, name, *_ in tags]
+    revision = Revision(
+        commit,
+        int(time),
+        _is_dirty(root),
+        tuple(name.removeprefix("refs/tags/") for _, name, *_ in tags),
+        tuple(tag[1].removeprefix("refs/tags/") for tag in tags if commit in tag),
+    )
+    return Checkout(top, subfolder, revision, "".join(refs), f"ref: {branch}" if branch else commit)
+
+
+def _is_dirty(root: Path) -> bool:
+    changes = _git(root, "status", "--porcelain", "--untracked-files=normal", "--", ".", ":!dist")
+    return bool(changes.strip())
+
+
+def listed_files(root: Path) -> list[str]:
+    """Tracked and unignored files, those of submodules and nested repositories too."""
+    listing = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names = []
+    for name in dict.fromkeys(filter(None, listing.split("\0"))):
+        path = root / name
+        if not path.is_symlink() and (path / ".git").exists():
+            names += [f"{name.rstrip('/')}/{inner}" for inner in listed_files(path)]
+        elif os.path.lexists(path):
+            names.append(name)
+    return names
+
+
+def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) -> None:
+    """Let `git describe` work in the copy, with no way to write to the user's repository."""
+    private = copy / ".git"
+    remove(private)
+    if not checkout.revision.commit:
+        return
+    common = checkout.top / _git(checkout.top, "rev-parse", "--git-common-dir").strip()
+    for folder in ("objects/info", "refs", "info"):
+        (private / folder).mkdir(parents=True)
+    (private / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    (private / "HEAD").write_text(checkout.head + "\n", encoding="utf-8")
+    (private / "packed-refs").write_text(checkout.refs, encoding="utf-8")
+    (private / "info/exclude").write_text("*\n")
+    if len(checkout.revision.commit) > 40:
+        settings = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+        (private / "config").write_text(settings)
+    if (common / "shallow").is_file():
+        shutil.copyfile(common / "shallow", private / "shallow")
+    _git(copy, "read-tree", "HEAD")
+    # Patched, excluded and filtered files must not make a clean commit look dirty.
+    tracked = list(filter(None, _git(copy, "ls-files", "-z").split("\0")))
+    settled = [name for name in tracked if not checkout.revision.dirty or name not in copied]
+    for start in range(0, len(settled), 2000):
+        _git(copy, "update-index", "--assume-unchanged", "--", *settled[start : start + 2000])

@@ -1,0 +1,91 @@
+"""Which files make up the project, and what is in each."""
+
+import functools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.errors import UsageError
+from packager.files import file_sha256, is_executable, matches_any, value_sha256
+from packager.settings.plan import Job
+from packager.stages.source.git import Checkout, find_checkout, listed_files
+from packager.stages.values import Revision
+
+_NEVER_COPIED = {".git", ".packager", "__pycache__"}
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    root: Path
+    files: Mapping[str, str]
+    """Each path and its state, as `file_state` gives it."""
+    checkout: Checkout | None
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return value_sha256(self.files)
+
+    @property
+    def revision(self) -> Revision:
+        return self.checkout.revision if self.checkout else Revision()
+
+
+def file_state(path: Path, root: Path) -> str:
+    """Content, never size or time. A link that leaves the project stands for what it leads to."""
+    if path.is_symlink() and (_stays_inside(path, root) or not path.exists()):
+        return f"link:{path.readlink()}"
+    return f"{'program' if is_executable(path) else 'file'}:{file_sha256(path)}"
+
+
+def _stays_inside(link: Path, root: Path) -> bool:
+    target = link.readlink()
+    climb = os.path.normpath(link.parent.relative_to(root) / target)
+    return not target.is_absolute() and climb.split("/")[0] != ".."
+
+
+def take_snapshot(job: Job, outputs: Sequence[Path]) -> Snapshot:
+    """`outputs` are the folders that packager itself writes to."""
+    root, rules = job.project.root, job.settings.source
+    checkout = find_checkout(root)
+    skipped = {root / "dist", *outputs}
+
+    @functools.cache
+    def wanted(folder: Path) -> bool:
+        if folder == root:
+            return True
+        marked = any(os.path.lexists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+        unwanted = marked or folder.name in _NEVER_COPIED or folder in skipped
+        return not unwanted and wanted(folder.parent)
+
+    def expand(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+        if path.name in _NEVER_COPIED:
+            return
+        if not path.is_dir() or (path.is_symlink() and _stays_inside(path, root)):
+            if path.is_file() or path.is_symlink():
+                yield path
+        elif wanted(path) and (real := path.resolve()) not in (*above, *root.parents):
+            for child in path.iterdir():
+                yield from expand(child, (*above, real))
+
+    starts = [root / name for name in listed_files(root)] if checkout else [root]
+    starts += _included(root, rules.include)
+    names = {
+        path.relative_to(root).as_posix()
+        for start in starts
+        if start == root or wanted(start.parent)
+        for path in expand(start)
+    }
+    kept = sorted(name for name in names if not matches_any(name, rules.exclude))
+    return Snapshot(root, {name: file_state(root / name, root) for name in kept}, checkout)
+
+
+def _included(root: Path, patterns: Sequence[str]) -> list[Path]:
+    inside = [each for each in patterns if not each.startswith("/") and ".." not in each.split("/")]
+    found = {pattern: list(root.glob(pattern.rstrip("/") or "*")) for pattern in inside}
+    if empty := [pattern for pattern in patterns if not found.get(pattern)]:
+        raise UsageError(
+            "source.include has patterns that match nothing inside the project.", evidence=empty
+        )
+    return [path for paths in found.values() for path in paths]

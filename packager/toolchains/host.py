@@ -1,0 +1,127 @@
+"""This machine's own compilers: for a manylinux image, or for working offline."""
+
+import functools
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager import process
+from packager.errors import BuildError
+from packager.files import value_sha256
+from packager.platforms import host_arch
+from packager.settings.plan import Job
+from packager.toolchains import cuda
+from packager.toolchains.conda import Prefix
+from packager.toolchains.interpreters import local_python
+from packager.toolchains.kit import BINUTILS, Kit
+
+_DRIVERS = {"": ("cc", "c++"), "gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
+_CURE = 'Install it, or use toolchain.kind = "portable", which needs nothing installed.'
+# Whatever a package manager or `make install` changes shows in one of these.
+_SYSTEM_STATE = (
+    "/var/lib/dpkg/status",
+    "/var/lib/rpm",
+    "/usr/lib/sysimage/rpm",
+    "/lib/apk/db/installed",
+    "/var/lib/pacman/local",
+    "/etc/ld.so.cache",
+    "/usr/local/include",
+)
+
+
+@dataclass(frozen=True)
+class HostToolchain:
+    job: Job
+
+    @property
+    def prefixes(self) -> tuple[Prefix, ...]:
+        return ()
+
+    @property
+    def digest(self) -> str:
+        return value_sha256([dict(self.versions), self._drivers, str(self._nvcc)])
+
+    @property
+    def watched(self) -> tuple[Path, ...]:
+        return tuple(map(Path, (*_SYSTEM_STATE, *self._drivers)))
+
+    @functools.cached_property
+    def versions(self) -> Mapping[str, str]:
+        versions = {"kind": "host", "cc": _version_text(self._drivers[0]).partition("\n")[0]}
+        if self._nvcc:
+            found = re.search(r"release (\d+\.\d+)", _version_text(str(self._nvcc)))
+            versions["cuda-version"] = found[1] if found else "unknown"
+            if versions["cuda-version"] != self.job.variant.cuda:
+                raise BuildError(
+                    f"Variant {self.job.variant.name} is for CUDA {self.job.variant.cuda}.",
+                    evidence=f"{self._nvcc} is CUDA {versions['cuda-version']}.",
+                    cure="Put the right nvcc first on PATH, or use the portable toolchain.",
+                )
+        return versions
+
+    @functools.cached_property
+    def _drivers(self) -> tuple[str, str]:
+        name, _, version = (self.job.settings.toolchain.compiler or "").partition("=")
+        cc, cxx = (
+            shutil.which(f"{each}-{version}") or shutil.which(each) for each in _DRIVERS[name]
+        )
+        if not cc:
+            raise BuildError(f"This machine has no {name or 'C compiler'} on PATH.", cure=_CURE)
+        if version and not re.search(rf"\s{re.escape(version)}[.\s]", text := _version_text(cc)):
+            raise BuildError(
+                f"This machine has no {name} {version}.", evidence=text.splitlines()[:1], cure=_CURE
+            )
+        return cc, cxx or cc
+
+    @functools.cached_property
+    def _nvcc(self) -> Path | None:
+        if not self.job.variant.cuda:
+            return None
+        found = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+        if not found:
+            raise BuildError("This machine has no nvcc on PATH.", cure=_CURE)
+        return Path(found).resolve()
+
+    def python_identity(self, version: str) -> str:
+        return str(self.python(version))
+
+    def python(self, version: str) -> Path:
+        return local_python(version)
+
+    def install(self) -> Kit:
+        toolkit = self._nvcc.parents[1] if self._nvcc else None
+        ccache = shutil.which("ccache")
+        return Kit(
+            cc=self._drivers[:1],
+            cxx=self._drivers[1:],
+            binutils={name: Path(found) for name in BINUTILS if (found := shutil.which(name))},
+            prefix=Path("/usr"),
+            path=(os.environ.get("PATH") or process.SYSTEM_PATH,),
+            library_folders=(*([toolkit / "lib64"] if toolkit else []), *_system_library_folders()),
+            isolated=False,
+            ccache=Path(ccache) if ccache else None,
+            env=cuda.cuda_environment(self._nvcc, toolkit) if self._nvcc and toolkit else {},
+        )
+
+
+def why_not_host(job: Job) -> str | None:
+    if job.platform.family not in {"manylinux", "musllinux", "linux"}:
+        return "the host toolchain builds for Linux only"
+    if job.platform.arch != host_arch() and not job.settings.toolchain.file:
+        return f"this machine's compilers build for {host_arch()}"
+    return None
+
+
+def _version_text(program: str) -> str:
+    return process.run([program, "--version"], env=process.own_environment()).output
+
+
+def _system_library_folders() -> list[Path]:
+    ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin") or "ldconfig"
+    listing = process.run([ldconfig, "-p"], env=process.clean_environment()).output
+    known = [Path(path).parent for path in re.findall(r"=> (/.*)", listing)]
+    usual = map(Path, ("/lib64", "/usr/lib64", "/lib", "/usr/lib", "/usr/local/lib"))
+    return list(dict.fromkeys([*known, *usual]))

@@ -1,0 +1,175 @@
+"""conda-forge's compilers, with the sysroot of the platform's glibc."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager import process
+from packager.errors import UsageError
+from packager.files import value_sha256
+from packager.folders import cache_folder
+from packager.platforms import host_arch
+from packager.settings.plan import Job
+from packager.toolchains import conda, cuda
+from packager.toolchains.interpreters import python_request
+from packager.toolchains.kit import BINUTILS, Kit
+from packager.toolchains.lock import Resolver
+
+DEFAULT_MAJOR = {"gcc": 14, "clang": 20}
+SYSROOTS = ((2, 17), (2, 28), (2, 34), (2, 39))
+
+_TOOLS = ("ccache", "make", "pkgconf")
+_RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libomp.so", "lib*san.so.?")
+# The host's shell and git would pick these up from LD_LIBRARY_PATH, and may not survive it.
+_HOST_TOOLS_NEED = ("libtinfo", "libncurses", "libreadline", "libssl", "libcrypto", "libcurl")
+
+
+@dataclass(frozen=True)
+class PortableToolchain:
+    job: Job
+    resolver: Resolver
+    compilers: conda.Prefix
+    tools: conda.Prefix
+    dependencies: conda.Prefix | None
+
+    @property
+    def prefixes(self) -> tuple[conda.Prefix, ...]:
+        return tuple(filter(None, (self.dependencies, self.compilers)))
+
+    @property
+    def digest(self) -> str:
+        return value_sha256([prefix.digest for prefix in (*self.prefixes, self.tools)])
+
+    @property
+    def watched(self) -> tuple[Path, ...]:
+        return ()
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        versions = {"kind": "portable"}
+        for prefix in self.prefixes:
+            for package in prefix.packages:
+                if any(_spec_name(spec) == package.name for spec in prefix.request.specs):
+                    versions[package.name.partition("_impl_")[0]] = package.version
+        return versions
+
+    def python_identity(self, version: str) -> str:
+        return self.resolver.prefix(python_request(version)).digest
+
+    def python(self, version: str) -> Path:
+        prefix = self.resolver.prefix(python_request(version))
+        return prefix.install(f"Python {version}").path / "bin/python"
+
+    def install(self) -> Kit:
+        root = self.compilers.install("compilers").path
+        tools = self.tools.install("build tools").path
+        prefix = cache_folder() / "prefixes" / "empty"
+        if self.dependencies:
+            prefix = self.dependencies.install("native dependencies").path
+        triple = f"{self.job.platform.arch}-conda-linux-gnu"
+        cc, cxx = self._drivers(root, triple)
+        flags = ("-isystem", str(prefix / "include")) if self.dependencies else ()
+        folders = tuple(
+            folder
+            for folder in (prefix / "lib", root / "lib", *root.glob(f"lib/gcc/{triple}/*"))
+            if folder.is_dir()
+        )
+        link_flags = [f"-L{prefix / 'lib'}"] if self.dependencies else []
+        link_flags += ["-Xlinker", f"-rpath-link={os.pathsep.join(map(str, folders))}"]
+        binutils = {name: root / f"bin/{triple}-{name}" for name in BINUTILS}
+        binutils |= {name: root / f"bin/{triple}-{name}" for name in ("gcc-ar", "gcc-ranlib")}
+        binutils |= {"make": tools / "bin/make", "pkg-config": tools / "bin/pkgconf"}
+        env = {"PKG_CONFIG_LIBDIR": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig"}
+        if self.job.variant.cuda:
+            (toolkit,) = prefix.glob("targets/*-linux")
+            env |= cuda.cuda_environment(prefix / "bin/nvcc", toolkit)
+        return Kit(
+            cc=(*cc, *flags),
+            cxx=(*cxx, *flags),
+            binutils=binutils,
+            prefix=prefix,
+            path=(str(prefix / "bin"), process.SYSTEM_PATH),
+            library_folders=folders,
+            isolated=True,
+            link_flags=tuple(link_flags),
+            runtime_libraries=(
+                *(path for pattern in _RUNTIMES for path in root.glob(f"lib/{pattern}")),
+                *(p for p in prefix.glob("lib/*.so*") if not p.name.startswith(_HOST_TOOLS_NEED)),
+            ),
+            ccache=tools / "bin/ccache",
+            env=env,
+        )
+
+    def _drivers(self, root: Path, triple: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        (gcc_folder,) = (path.parent for path in root.glob(f"lib/gcc/{triple}/*/libgcc.a"))
+        if self.compilers.package("clang"):
+            names = ("clang", "clang++")
+            flags = [
+                "--no-default-config",
+                f"--target={triple}",
+                f"--sysroot={root / triple / 'sysroot'}",
+                f"--gcc-install-dir={gcc_folder}",
+                f"-B{root / triple / 'bin'}",
+            ]
+        else:
+            names = (f"{triple}-gcc", f"{triple}-g++")
+            # conda's own specs add an absolute RPATH to everything that is linked.
+            flags = [f"-specs={path}" for path in gcc_folder.glob("builtin.specs")]
+        return (str(root / "bin" / names[0]), *flags), (str(root / "bin" / names[1]), *flags)
+
+
+def _spec_name(spec: str) -> str:
+    return next(iter(spec.translate(str.maketrans("=<>!~[", "      ")).split()), "")
+
+
+def why_not_portable(job: Job) -> str | None:
+    platform = job.platform
+    if platform.family != "manylinux" or platform.arch not in conda.SUBDIRS:
+        return "conda-forge has no compilers for it"
+    if platform.arch != host_arch():
+        return f"this machine is {host_arch()}"
+    if platform.version < SYSROOTS[0]:
+        return "the oldest glibc that can be built for is 2.17"
+    return None
+
+
+def resolve_portable(job: Job, resolver: Resolver) -> PortableToolchain:
+    subdir = conda.SUBDIRS[job.platform.arch]
+    specs = job.settings.toolchain.packages
+    if job.variant.cuda:
+        specs = (*cuda.toolkit_specs(job.variant.cuda), *specs)
+    dependencies = None
+    if specs:
+        dependencies = resolver.prefix(conda.Request(specs, subdir, job.platform.glibc or ""))
+    compilers = _compiler_specs(job, subdir, dependencies)
+    return PortableToolchain(
+        job,
+        resolver,
+        resolver.prefix(conda.Request(compilers)),
+        resolver.prefix(conda.Request(_TOOLS)),
+        dependencies,
+    )
+
+
+def _compiler_specs(job: Job, subdir: str, dependencies: conda.Prefix | None) -> tuple[str, ...]:
+    name, _, chosen = (job.settings.toolchain.compiler or "gcc").partition("=")
+    packages = dependencies.packages if dependencies else ()
+    versions = {
+        each: str(min(major, cuda.newest_compiler(packages, each) or major))
+        for each, major in DEFAULT_MAJOR.items()
+    }
+    if chosen:
+        limit = cuda.newest_compiler(packages, name)
+        if limit and int(chosen.split(".")[0]) > limit:
+            raise UsageError(
+                f"CUDA {job.variant.cuda} accepts {name} up to {limit}, not {chosen}.",
+                cure=f'Set toolchain.compiler = "{name}={limit}" for this variant.',
+            )
+        versions[name] = chosen
+    glibc = ".".join(map(str, max(each for each in SYSROOTS if each <= job.platform.version)))
+    specs = [f"{tool}_impl_{subdir}={versions['gcc']}" for tool in ("gcc", "gxx")]
+    specs.append(f"sysroot_{subdir}={glibc}")
+    if name == "clang":
+        specs += [f"clang={versions['clang']}", f"clangxx={versions['clang']}", "llvm-openmp"]
+    return tuple(specs)
