@@ -18,6 +18,8 @@ from packager.errors import PackagerError, suggestion, system_error
 COMMANDS = {
     "wheel": "building",
     "compile": "building",
+    "check": "proving",
+    "smoke": "proving",
     "plan": "planning",
     "variants": "planning",
     "publish": "publishing",

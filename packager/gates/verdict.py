@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-from packager.errors import FormatError
+from packager.errors import FormatError, UsageError, suggestion
 from packager.formats.record import GateResult, Result
 from packager.gates.request import GateRequest
-from packager.settings.gate_tables import Waiver
+from packager.settings.gate_tables import INSTALLED_GATES, STATIC_GATES, Waiver
+from packager.settings.model import Settings
 
 WORST_FIRST: tuple[Result, ...] = (
     "failed",
@@ -89,6 +90,17 @@ def judge(
         machine=_machine(),
         time=datetime.now(UTC).isoformat(timespec="seconds"),
     )
+
+
+def check_skips(names: Iterable[str], settings: Settings) -> None:
+    """Raise UsageError for a name that is no gate under these settings."""
+    known = [*STATIC_GATES, *INSTALLED_GATES]
+    known += [f"tests.{name}" for name in settings.tests]
+    known += [f"timing.{name}" for name in settings.timing]
+    for name in names:
+        if name not in known:
+            fact = f"--skip: '{name}' is not a gate.{suggestion(name, known)}"
+            raise UsageError(fact, cure=f"Give one of: {', '.join(known)}.")
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:

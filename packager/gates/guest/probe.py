@@ -4,7 +4,7 @@ It writes a line of JSON after each step, so a crash belongs to the first step w
 """
 
 # pathlib would slow every start, and load modules that the wheel did not ask for.
-# ruff: noqa: PTH
+# ruff: noqa: PTH123
 from __future__ import annotations
 
 import contextlib

@@ -1,7 +1,7 @@
 """Imported by every Python process of a smoke environment, as `_packager_startup`."""
 
 # pathlib would slow every start, and load modules that the wheel did not ask for.
-# ruff: noqa: PTH
+# ruff: noqa: PTH118, PTH120, PTH123
 from __future__ import annotations
 
 import atexit

@@ -1,0 +1,199 @@
+"""Gates on a finished wheel, outside a build: its settings, its Pythons and its record."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.metadata import parse_email
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from packager import events
+from packager._version import __version__
+from packager.errors import FormatError, UsageError
+from packager.files import empty_folder, file_sha256, locked, value_sha256
+from packager.folders import cache_folder
+from packager.formats.facts import Facts, read_facts
+from packager.formats.record import GateResult, Record, read_record, record_path, write_record
+from packager.formats.wheel_name import WheelName
+from packager.formats.wheel_reader import read_dist_info
+from packager.gates.check import check_wheel
+from packager.gates.contents import wheel_platforms
+from packager.gates.request import GateRequest
+from packager.gates.smoke import Smoked, smoke_wheel
+from packager.gates.verdict import check_skips
+from packager.settings.layers import Layer, Problems, read_toml
+from packager.settings.model import Settings
+from packager.settings.places import Places
+from packager.settings.plan import python_order, running_python, work_folder
+from packager.settings.project import Project
+from packager.settings.values import check_python
+from packager.settings.variants import Variant
+
+_MINORS = range(8, 20)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What the command line adds to the settings."""
+
+    skip: Sequence[str] = ()
+    strict: bool = False
+    tiers: Sequence[str] = ()
+    pythons: Sequence[str] = ()
+    baseline: Path | None = None
+
+
+def check_finished(wheel: Path, project: Project, asked: Asked) -> Smoked:
+    """The static gates. Their results join the wheel's record, if it has one."""
+    with _request(wheel, project, asked) as request:
+        checked = Smoked(check_wheel(wheel, request), {}, {})
+        if record_path(wheel).is_file():
+            _update_record(wheel, checked, request)
+    return checked
+
+
+def smoke_finished(wheel: Path, project: Project, asked: Asked) -> Smoked:
+    """The installed gates on each Python. A wheel with no record gets one."""
+    gathered = Record(file=wheel.name, sha256="", size=0)
+    with _request(wheel, project, asked) as request:
+        for python in _pythons(wheel, request.settings, asked.pythons):
+            gathered = smoke_wheel(wheel, request, python).added_to(gathered)
+        smoked = Smoked(list(gathered.gates), gathered.features, gathered.timings)
+        _update_record(wheel, smoked, request)
+    return smoked
+
+
+@contextmanager
+def _request(wheel: Path, project: Project, asked: Asked) -> Iterator[GateRequest]:
+    name, facts = WheelName.parse(wheel.name), _facts(wheel)
+    own = _is_own(project, name, facts)
+    if project.exists and not own:
+        events.note(f"{wheel.name} is not this project's, so its settings do not apply.")
+    settings = _settings(project if own else _without_settings(project), name, facts)
+    check_skips(asked.skip, settings)
+    home = work_folder(project) if own else cache_folder() / "work"
+    home.mkdir(parents=True, exist_ok=True)
+    if own and not (home / ".gitignore").exists():
+        (home / ".gitignore").write_text("*\n")
+    logs = empty_folder(home / "logs" / f"{name.stem}-{value_sha256(str(wheel.absolute()))[:8]}")
+    with tempfile.TemporaryDirectory(prefix="gates-", dir=home) as scratch:
+        work = Path(scratch)
+        variant = facts.variant if facts else settings.default_variant
+        # Nothing is built here, so only {source} and {variant} lead anywhere.
+        places = Places(project.root, work / "build", work / "install", work / "prefix", variant)
+        yield GateRequest(
+            settings,
+            work,
+            logs,
+            places if own else None,
+            frozenset(asked.skip),
+            asked.strict,
+            tuple(asked.tiers),
+            asked.baseline,
+        )
+    with suppress(OSError):
+        logs.rmdir()
+
+
+def _facts(wheel: Path) -> Facts | None:
+    try:
+        return read_facts(wheel)
+    except FormatError:
+        return None  # The gates say what is damaged.
+
+
+def _is_own(project: Project, name: WheelName, facts: Facts | None) -> bool:
+    """A project whose name only its backend knows is taken to own any wheel."""
+    pyproject = project.root / project.settings.package / "pyproject.toml"
+    table = read_toml(pyproject, "", Problems()).get("project")
+    if not (isinstance(table, dict) and "name" in table):
+        return project.exists
+    made_from = facts.project if facts else name.project
+    return canonicalize_name(str(table["name"])) == canonicalize_name(made_from)
+
+
+def _without_settings(project: Project) -> Project:
+    return replace(project, layer=Layer("", {}), variant_files={})
+
+
+def _settings(project: Project, name: WheelName, facts: Facts | None) -> Settings:
+    wanted = facts.variant if facts else project.settings.default_variant
+    try:
+        variant = project.variant(wanted)
+    except UsageError:
+        if project.variant_files:
+            events.warn(f"{name} is of the variant '{wanted}', which this project does not have.")
+        variant = Variant(wanted, (wanted,), ())
+    return project.resolve(variant, next(iter(wheel_platforms(name)), None))
+
+
+def _pythons(wheel: Path, settings: Settings, named: Sequence[str]) -> list[str]:
+    name = WheelName.parse(wheel.name)
+    try:
+        metadata = parse_email(read_dist_info(wheel, "METADATA") or b"")[0]
+        allowed = SpecifierSet(metadata.get("requires_python", ""))
+    except (FormatError, InvalidSpecifier):
+        allowed = SpecifierSet()
+
+    def fits(python: str) -> bool:
+        return name.covers(python) and any(f"{python.rstrip('t')}.{n}" in allowed for n in (0, 99))
+
+    try:
+        listed = sorted(
+            set(filter(fits, map(check_python, named or settings.python))), key=python_order
+        )
+    except ValueError as error:
+        raise UsageError(f"--python: {error}.") from None
+    others = [running_python(), *(f"3.{minor}{t}" for t in ("", "t") for minor in _MINORS)]
+    chosen = listed if listed or named else [*filter(fits, others)][:1]
+    if not chosen:
+        wanted = f"Python {', '.join(named)}" if named else "any CPython from 3.8 on"
+        raise UsageError(f"{wheel.name} is not for {wanted}.")
+    return chosen
+
+
+def _update_record(wheel: Path, run: Smoked, request: GateRequest) -> None:
+    sha256 = file_sha256(wheel)
+    try:
+        with locked(cache_folder() / "work" / f"record-{sha256[:2]}.lock"):
+            record = read_record(wheel) or _new_record(wheel, sha256, request)
+            if record.sha256 != sha256:
+                events.warn(f"The record of {wheel.name} is for other bytes, and stays as it is.")
+                return
+            if request.places is None:
+                run = replace(run, results=_only_new(run.results, record))
+            write_record(wheel, run.added_to(record))
+    except (OSError, FormatError) as error:
+        events.warn(f"The record of {wheel.name} was not updated: {error}")
+
+
+def _only_new(results: Sequence[GateResult], record: Record) -> list[GateResult]:
+    """Without the project, its commands and waivers are unknown: fill gaps, and replace nothing."""
+    earlier = {(gate.name, gate.python): gate.result for gate in record.gates}
+    return [
+        gate
+        for gate in results
+        if (known := earlier.get((gate.name, gate.python))) is None
+        or (known == "not-run" and gate.result != "not-applicable")
+    ]
+
+
+def _new_record(wheel: Path, sha256: str, request: GateRequest) -> Record:
+    """It holds the static gates too, since publishing trusts a record to be whole."""
+    facts = _facts(wheel)
+    static = check_wheel(wheel, replace(request, strict=False))
+    if refused := [gate.name for gate in static if gate.result == "failed"]:
+        events.warn(f"{wheel.name} fails {', '.join(refused)}; `packager check` says why.")
+    return Record(
+        file=wheel.name,
+        sha256=sha256,
+        size=wheel.stat().st_size,
+        variant=facts.variant if facts else None,
+        platform=facts.platform if facts else WheelName.parse(wheel.name).platform,
+        packager_version=__version__,
+        bundled=facts.bundled if facts else (),
+        gates=tuple(static),
+    )
