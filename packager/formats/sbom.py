@@ -45,7 +45,7 @@ def sbom_document(
     bom.metadata.component = root
     bom.metadata.timestamp = None  # type: ignore[assignment]
     bom.register_dependency(root, components)
-    document = json.loads(JsonV1Dot6(bom).output_as_string())
+    document = {"components": []} | json.loads(JsonV1Dot6(bom).output_as_string())
     return (json.dumps(document, indent=2, sort_keys=True) + "\n").encode()
 
 
