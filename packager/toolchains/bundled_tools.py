@@ -46,6 +46,9 @@ def uv_environment() -> dict[str, str]:
     configured = _pip_settings()
     if "UV_INDEX_URL" in env:
         configured.pop("index-url", None)
+    if "extra-index-url" in configured and "UV_EXTRA_INDEX_URL" not in env:
+        # pip looks in every index; uv would stop at the first that knows the name.
+        env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")
     for option, variable in _PIP_TO_UV.items():
         # pip passes over local folders that are missing; uv fails on them.
         values = [
