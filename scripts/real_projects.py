@@ -1,0 +1,81 @@
+"""Builds published sdists with packager, installs each wheel, and makes it do real work.
+
+Usage: .venv/bin/python scripts/real_projects.py [--work DIR] [NAME...]
+The projects are listed in real_projects.toml. All of them take over an hour on two cores.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+from index_downloads import unpack_sdist
+
+from packager.files import human_size
+from packager.toolchains.bundled_tools import bundled_tool, uv_environment
+from packager.toolchains.interpreters import local_python
+
+PROJECTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+
+
+def do_real_work(wheel, code):
+    """Returns what the code printed, or None if it failed."""
+    version = next(gate["python"] for gate in wheel["gates"] if gate["python"])
+    uv, env = bundled_tool("uv"), uv_environment()
+    with tempfile.TemporaryDirectory() as folder:
+        commands = (
+            [uv, "venv", "-q", "--python", local_python(version), "env"],
+            [uv, "pip", "install", "-q", "--python", "env", wheel["path"]],
+            ["env/bin/python", "-c", code],
+        )
+        for command in commands:
+            done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True)
+            if done.returncode:
+                return None
+    return done.stdout.strip()
+
+
+def build(name, work):
+    project = PROJECTS.get(PROJECTS[name].get("like"), {}) | PROJECTS[name]
+    print(
+        f"== {name}", *([f"(needs {project['needs']})"] if "needs" in project else []), flush=True
+    )
+    root = unpack_sdist(project["sdist"], work / name)
+    for file, text in project.get("files", {}).items():
+        (root / file).parent.mkdir(exist_ok=True)
+        (root / file).write_text(text, encoding="utf-8")
+    began = time.monotonic()
+    command = [sys.executable, "-P", "-m", "packager", "wheel", *project["arguments"], "--json"]
+    built = subprocess.run(command, cwd=root, stdout=subprocess.PIPE)
+    seconds = time.monotonic() - began
+    if built.returncode:
+        return [(False, f"{name}: the build FAILED after {seconds:.0f} s")]
+    lines = []
+    for wheel in json.loads(built.stdout)["wheels"]:
+        printed = do_real_work(wheel, project["work"])
+        verdict = "its work FAILED" if printed is None else f"works {printed}".strip()
+        facts = f"{human_size(wheel['size'])}, {len(wheel['bundled'])} bundled, {seconds:.0f} s"
+        lines.append((printed is not None, f"{wheel['file']} ({facts}): {verdict}"))
+    return lines
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(PROJECTS))
+    parser.add_argument("--work", type=Path, help="keep the builds here")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(PROJECTS):
+        parser.error(f"not in real_projects.toml: {', '.join(sorted(unknown))}")
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (options.work or Path(scratch)).resolve()
+        results = [line for name in options.names or PROJECTS for line in build(name, work)]
+    print(*(text for _, text in results), sep="\n")
+    return 0 if all(ok for ok, _ in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
