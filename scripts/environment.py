@@ -37,7 +37,7 @@ def install(with_tools: bool) -> None:
     if mirror := os.environ.get("PIP_INDEX_URL"):
         os.environ.setdefault("UV_DEFAULT_INDEX", mirror)
     uv = [VENV / "bin/uv", "pip", "install", "-q", "--compile-bytecode", "--python", VENV]
-    run(*uv, "-c", PINS.name, "-e", ".", *(["--group", "dev"] if with_tools else []))
+    run(*uv, "-c", PINS.name, "-e", ".[cross]", *(["--group", "dev"] if with_tools else []))
 
 
 def main() -> None:
