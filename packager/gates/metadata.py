@@ -21,7 +21,7 @@ from packager.gates.verdict import CannotRunError, Finding, failed, not_run, war
 
 _CURE = "Correct it in the project's pyproject.toml or setup.py."
 _TWINE_SECONDS = 120
-_TWINE_SAYS = re.compile(r"^(WARNING|ERROR) +(.*(?:\n +.*)*)", re.MULTILINE)
+_TWINE_SAYS = re.compile(r"(?:^|: )(WARNING|ERROR) +(.*(?:\n +.*)*)", re.MULTILINE)
 
 
 def check_metadata(contents: Contents, request: GateRequest) -> Iterator[Finding]:

@@ -109,7 +109,9 @@ def check_baseline_cpu(subject: Subject) -> Iterator[Finding]:
 
 
 def _require_first_run(subject: Subject) -> None:
-    if all(each.trouble for each in subject.probed[1:]) and subject.steps:
+    """It also makes that run happen now, before the environment is put on another processor."""
+    outcomes = [*subject.probed[1:], *subject.commanded]
+    if outcomes and all(each.trouble for each in outcomes):
         raise CannotRunError("nothing in the wheel loads on this machine; see `smoke`")
 
 

@@ -164,7 +164,11 @@ def _oldest_true_tag(platform: Platform, asked: Versions) -> str:
         for version in versions
         if platform.glibc and re.fullmatch(r"GLIBC_\d+\.[\d.]+", version)
     }
-    true = [each for each in candidates if all(_allows(each, version) for version in versions)]
+    true = [
+        each
+        for each in candidates
+        if each.policy and all(_allows(each, version) for version in versions)
+    ]
     build = f'build with toolchain.kind = "portable" against the libraries of {platform}'
     if not true:
         return f"No {platform.family} tag is true for these symbols: {build}."

@@ -1,0 +1,127 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from packager.errors import UsageError
+from packager.files import file_sha256
+from packager.formats.record import GateResult, Record, read_record, write_record
+from packager.gates.standalone import Asked, check_finished, smoke_finished
+from packager.settings.gate_tables import INSTALLED_GATES, STATIC_GATES
+from packager.settings.plan import running_python
+from packager.settings.project import load_project
+from support.cli import packager, write_files
+from support.gates import ADD
+from support.wheels import PLATFORM
+
+QUICK = ["--skip=oldest-libc", "--skip=baseline-cpu", "--skip=metadata"]
+PROJECT = {
+    "pyproject.toml": '[project]\nname = "demo"\nversion = "1.0"\n',
+    "variants/small.toml": '[platform."manylinux_*".limits]\nmax-size = "1 kB"\n',
+}
+
+
+def only(*gates, **options):
+    return Asked(skip=sorted({*STATIC_GATES, *INSTALLED_GATES} - set(gates)), **options)
+
+
+def results(gates):
+    return {gate.name: gate.result for gate in gates}
+
+
+def give_record(wheel, sha256=None, **gates):
+    earlier = [GateResult(name=name, result=result) for name, result in gates.items()]
+    digest = sha256 or file_sha256(wheel)
+    write_record(wheel, Record(file=wheel.name, sha256=digest, size=1, gates=earlier))
+
+
+def test_check_reports_every_wheel_with_no_project(bench, tmp_path):
+    faulty = bench.wheel(bench.library(ADD, bench.library(soname="libblas.so.3")))
+    ran = packager("check", faulty, bench.wheel(), "--json", *QUICK, cwd=tmp_path, code=1)
+    first, second = ({g["name"]: g["result"] for g in each["gates"]} for each in ran.json["wheels"])
+    assert (first["libraries"], second["libraries"]) == ("failed", "passed")
+    assert first["metadata"] == "not-run"
+    assert "needs libblas.so.3" in ran.stderr
+    assert "1 of 2 wheels failed" in ran.stderr
+    assert read_record(faulty) is None
+    assert not (tmp_path / ".packager").exists()
+    packager("check", faulty, "--set", "repair.exclude=libblas*", *QUICK, cwd=tmp_path)
+
+
+def test_wrong_usage_is_refused(bench, tmp_path):
+    wheel = bench.wheel()
+    (tmp_path / "notes.txt").write_text("")
+    assert "not a file" in packager("check", "absent.whl", cwd=tmp_path, code=2).stderr
+    assert "file name" in packager("smoke", "notes.txt", cwd=tmp_path, code=2).stderr
+    project = load_project(tmp_path)
+    with pytest.raises(UsageError, match="Did you mean 'structure'"):
+        check_finished(wheel, project, Asked(skip=["structur"]))
+    other = bench.wheel(filename=f"demo-1.0-cp313-cp313-{PLATFORM}.whl")
+    with pytest.raises(UsageError, match=r"not for Python 3\.12"):
+        smoke_finished(other, project, Asked(pythons=["3.12"]))
+
+
+def test_the_settings_are_those_of_the_wheels_variant_and_platform(bench, tmp_path):
+    project = load_project(write_files(tmp_path / "project", PROJECT))
+
+    def size(**facts):
+        return results(check_finished(bench.wheel(facts=facts), project, only("size")).results)[
+            "size"
+        ]
+
+    assert size(variant="small") == "failed"
+    assert size(variant="cpu") == "not-applicable"
+    assert size(variant="unknown") == "not-applicable"
+    assert size(variant="small", project="stranger") == "not-applicable"
+
+
+def test_only_a_record_of_the_same_bytes_is_updated(bench, tmp_path):
+    project = load_project(write_files(tmp_path / "project", PROJECT))
+    wheel = bench.wheel(facts={"variant": "small"})
+    give_record(wheel, size="passed", tag="passed")
+    check_finished(wheel, project, only("size"))
+    assert results(read_record(wheel).gates).items() >= {("size", "failed"), ("tag", "passed")}
+    give_record(wheel, "0" * 64, size="passed")
+    check_finished(wheel, project, only("size"))
+    assert results(read_record(wheel).gates) == {"size": "passed"}
+
+
+def test_without_the_project_a_record_only_has_its_gaps_filled(bench, tmp_path):
+    wheel = bench.wheel(bench.library(ADD, "-Wl,-z,execstack"))
+    give_record(wheel, **{"exec-stack": "waived", "tag": "not-run"})
+    check_finished(wheel, load_project(tmp_path), only("exec-stack", "tag"))
+    assert results(read_record(wheel).gates).items() >= {
+        ("exec-stack", "waived"),
+        ("tag", "passed"),
+    }
+
+
+def test_smoke_writes_a_record_and_timings(bench, tmp_path):
+    settings = """
+        smoke.features = "demo.about:features"
+        timing."=load" = { commands = [["python", "{source}/work.py"]], repeats = 2 }
+    """
+    root = write_files(
+        tmp_path / "p", PROJECT | {"packager.toml": settings, "work.py": "import demo"}
+    )
+    wheel = bench.wheel(files={"demo/about.py": "features = lambda: {'A': 1}"}, facts={})
+    ran = packager("smoke", wheel, "--baseline", wheel, "--csv", "times.csv", *QUICK, cwd=root)
+    record = read_record(wheel)
+    assert (record.sha256, record.variant, record.features) == (
+        file_sha256(wheel),
+        "cpu",
+        {"A": True},
+    )
+    gates = results(record.gates)
+    assert gates["tag"] == gates["smoke"] == gates["timing.=load"] == "passed"
+    assert len(record.timings["=load"][running_python()]["seconds"]) == 2
+    (row,) = csv.DictReader((root / "times.csv").read_text().splitlines())
+    assert row["timing"] == "'=load"
+    assert row["median"] in ran.stdout
+
+
+def test_the_gates_import_nothing_that_only_linux_has():
+    blocked = ["auditwheel", "fcntl", "resource", "pwd", "grp", "termios"]
+    code = f"import sys; sys.modules |= dict.fromkeys({blocked}); import packager.gates.standalone"
+    subprocess.run([sys.executable, "-c", code], check=True)

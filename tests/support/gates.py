@@ -1,0 +1,106 @@
+"""Small, really compiled wheels, and the gates run on them in-process."""
+
+import functools
+import json
+import subprocess
+import zipfile
+
+from packager.gates.check import check_wheel
+from packager.gates.request import GateRequest
+from packager.gates.smoke import smoke_wheel
+from packager.platforms import host_arch
+from packager.settings.gate_tables import INSTALLED_GATES, STATIC_GATES
+from packager.settings.model import Settings
+from packager.settings.plan import running_python
+from packager.toolchains import conda
+from support.wheels import PLATFORM, compile_library, make_wheel
+
+ADD = "int add(int a, int b) { return a + b; }"
+LOADER = """
+import ctypes, pathlib
+lib = ctypes.CDLL(str(pathlib.Path(__file__).with_name("libdemo.so")))
+"""
+USE = {"commands": [["python", "-c", "import demo; assert demo.lib.add(1, 2) == 3"]]}
+OLD_PLATFORM = f"manylinux_2_17_{host_arch()}"
+
+
+class Bench:
+    """Builds and judges wheels in one folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._made = 0
+
+    def _fresh(self):
+        self._made += 1
+        return self.folder / str(self._made)
+
+    def library(self, source=ADD, *flags, soname=None, **options):
+        flags += (f"-Wl,-soname,{soname}",) if soname else ()
+        output = self._fresh() / (soname or "libdemo.so")
+        return compile_library(source, output, "-Wl,--no-as-needed", *flags, **options)
+
+    def arm_library(self, source=ADD, *flags):
+        output = self._fresh() / "libdemo.so"
+        output.parent.mkdir(parents=True)
+        command = [*_arm_compiler(), "-shared", "-fPIC", "-x", "c", "-", "-o", output, *flags]
+        subprocess.run(command, input=source, text=True, check=True)
+        return output
+
+    def wheel(self, library=None, files=(), *, platform=PLATFORM, facts=None, **options):
+        """The package `demo`, which loads `library` when it is imported."""
+        members = {"demo/__init__.py": LOADER, "demo/libdemo.so": library or self.library()}
+        if facts is not None:
+            known = {"format": 1, "variant": "cpu", "platform": platform, "project": "demo"}
+            members["demo-1.0.dist-info/packager.json"] = json.dumps(known | facts)
+        options.setdefault("filename", f"demo-1.0-py3-none-{platform}.whl")
+        return make_wheel(self._fresh(), members | dict(files), **options)
+
+    def companion(self, name, files):
+        """Another project's wheel, in a folder for smoke.find-links."""
+        filename = f"{name}-1.0-py3-none-{PLATFORM}.whl"
+        return str(make_wheel(self._fresh(), files, filename=filename).parent)
+
+    def edited(self, wheel, changes=(), filename=None):
+        """A copy with members replaced, or removed by None, and RECORD left as it was."""
+        copy = self._fresh() / (filename or wheel.name)
+        copy.parent.mkdir()
+        with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(copy, "w") as sink:
+            members = {name: source.read(name) for name in source.namelist()} | dict(changes)
+            for name, content in members.items():
+                if content is not None:
+                    sink.writestr(name, content)
+        return copy
+
+    def request(self, gates, settings=(), **options):
+        skip = frozenset({*STATIC_GATES, *INSTALLED_GATES} - set(gates))
+        folder = self._fresh()
+        resolved = Settings.model_validate(dict(settings))
+        return GateRequest(resolved, folder / "work", folder / "logs", skip=skip, **options)
+
+    def check(self, gate, wheel, settings=(), **options):
+        results = check_wheel(wheel, self.request([gate], settings, **options))
+        return next(result for result in results if result.name == gate)
+
+    def smoked(self, gates, wheel, settings=(), **options):
+        return smoke_wheel(wheel, self.request(gates, settings, **options), running_python())
+
+    def smoke(self, gates, wheel, settings=(), **options):
+        """The result of one gate, or a result for each of a list."""
+        names = [gates] if isinstance(gates, str) else gates
+        results = {r.name: r for r in self.smoked(names, wheel, settings, **options).results}
+        return results[gates] if isinstance(gates, str) else [results[name] for name in names]
+
+
+def expect(gate, result, *words):
+    assert gate.result == result, gate.detail
+    for word in words:
+        assert word in gate.detail, gate.detail
+
+
+@functools.cache
+def _arm_compiler():
+    specs = ("gcc_impl_linux-aarch64=14", "sysroot_linux-aarch64=2.28")
+    prefix = conda.provide("compilers for aarch64", *specs).path
+    (builtin,) = prefix.glob("lib/gcc/*/*/builtin.specs")
+    return [prefix / "bin/aarch64-conda-linux-gnu-gcc", f"-specs={builtin}"]
