@@ -7,6 +7,7 @@ checked on the way back. So a killed run or a full disk leaves nothing that is t
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from packager.cache.witnesses import fingerprint
+from packager.errors import FormatError
 from packager.files import (
+    empty_folder,
     file_sha256,
     is_executable,
     remove,
@@ -27,6 +30,7 @@ from packager.folders import cache_folder
 CACHE_FORMAT = 1
 
 _CHUNK = 1 << 20
+_SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -74,35 +78,60 @@ class StageCache:
             text = stored["entry"]
             if stored["format"] != CACHE_FORMAT or stored["sha256"] != value_sha256(text):
                 return None
-            for mark, folder in self._marks.items():
-                text = text.replace(mark, folder)
-            return Entry(**json.loads(text))
         except (OSError, ValueError, KeyError, TypeError):
             return None
+        return self.from_portable_text(text)
 
-    def fetch(self, key: Key) -> Entry | None:
-        """Put an entry's files back in the work folder. None if it is absent, stale or damaged."""
-        entry = self.read(key)
-        if entry is None or entry.changed_witnesses or not self.restore(entry):
+    def write(self, key: Key, entry: Entry) -> None:
+        text = self.portable_text(entry)
+        manifest = {"format": CACHE_FORMAT, "sha256": value_sha256(text), "entry": text}
+        write_atomically(self.manifest_path(key), json.dumps(manifest))
+
+    def portable_text(self, entry: Entry) -> str:
+        text = json.dumps(vars(entry))
+        for mark, folder in self._marks.items():
+            text = re.sub(re.escape(folder) + r"(?![\w.-])", mark, text)
+        return text
+
+    def from_portable_text(self, text: str) -> Entry | None:
+        try:
+            for mark, folder in self._marks.items():
+                text = text.replace(mark, folder)
+            entry = Entry(**json.loads(text))
+            hashes = [file["sha256"] for file in entry.files.values() if "link" not in file]
+            return entry if all(map(_SHA256.fullmatch, hashes)) else None
+        except (ValueError, KeyError, TypeError, AttributeError):
             return None
-        os.utime(self.manifest_path(key))
-        return entry
 
-    def restore(self, entry: Entry) -> bool:
-        return all(
-            self._restore_file(self._work / name, file) for name, file in entry.files.items()
-        )
+    def is_whole(self, entry: Entry) -> bool:
+        """Whether pruning has left all its files."""
+        files = entry.files.values()
+        return all("link" in file or self.blob_path(file["sha256"]).is_file() for file in files)
+
+    def restore(self, key: Key, entry: Entry) -> bool:
+        """Put an entry's files back in the work folder: all of them, or none if one is damaged."""
+        waiting = empty_folder(self._work / "restoring")
+        places = {waiting / str(n): self._work / name for n, name in enumerate(entry.files)}
+        try:
+            if not all(map(self._copy_out, places, entry.files.values())):
+                return False
+            for copy, place in places.items():
+                if ".." in place.parts or not place.parent.resolve().is_relative_to(self._work):
+                    raise FormatError(f"A cached result names {place}, outside its work folder.")
+                remove(place)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                copy.rename(place)
+        finally:
+            remove(waiting)
+        os.utime(self.manifest_path(key))
+        return True
 
     def store(
         self, key: Key, value: object, files: list[Path], witnesses: Mapping[str, str]
     ) -> Entry:
         stored = {path.relative_to(self._work).as_posix(): self._store_file(path) for path in files}
-        text = json.dumps({"value": value, "files": stored, "witnesses": witnesses})
-        entry = Entry(**json.loads(text))
-        for mark, folder in self._marks.items():
-            text = text.replace(folder, mark)
-        manifest = {"format": CACHE_FORMAT, "sha256": value_sha256(text), "entry": text}
-        write_atomically(self.manifest_path(key), json.dumps(manifest))
+        entry = Entry(value, stored, witnesses)
+        self.write(key, entry)
         return entry
 
     def _store_file(self, path: Path) -> dict[str, Any]:
@@ -116,11 +145,7 @@ class StageCache:
         os.utime(blob)
         return {"sha256": sha256, "executable": is_executable(path)}
 
-    def _restore_file(self, path: Path, file: Mapping[str, Any]) -> bool:
-        if not path.parent.resolve().is_relative_to(self._work) or ".." in path.parts:
-            return False
-        remove(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def _copy_out(self, path: Path, file: Mapping[str, Any]) -> bool:
         if "link" in file:
             path.symlink_to(file["link"])
             return True
@@ -134,7 +159,7 @@ class StageCache:
             return False
         if digest.hexdigest() != file["sha256"]:
             blob.unlink(missing_ok=True)
-            path.unlink()
             return False
+        os.utime(blob)
         path.chmod(0o755 if file["executable"] else 0o644)
         return True

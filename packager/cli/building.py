@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
+from packager.cli.gate_report import show_gates, tally
 from packager.cli.invocation import Invocation, command
 from packager.cli.options import build_options, compile_options, selection_options
 from packager.errors import BuildError
@@ -56,7 +57,7 @@ def show_results(invocation: Invocation, results: Sequence["JobResult"]) -> None
     """The closing table and the JSON document; raises if any job failed."""
     wheels = [wheel for result in results for wheel in result.wheels]
     for wheel in wheels:
-        show_findings(invocation, wheel.path.name, wheel.record.gates)
+        show_gates(invocation, wheel.path.name, wheel.record.gates, everything=False)
     rows = [
         (invocation.shown(wheel.path), human_size(wheel.record.size), tally(wheel.record.gates))
         for wheel in wheels
@@ -93,15 +94,3 @@ def _cause(result: "JobResult") -> str:
     gates = [gate for wheel in result.wheels for gate in wheel.record.gates]
     names = dict.fromkeys(gate.name for gate in gates if gate.result == "failed")
     return f"{', '.join(names)} failed; logs are in {result.job.work / 'logs'}"
-
-
-def show_findings(invocation: Invocation, name: str, gates: Any) -> None:
-    for gate in gates:
-        if gate.result not in {"passed", "not-applicable"}:
-            invocation.say(f"{name}: {gate.name} {gate.result}: {gate.detail}")
-
-
-def tally(gates: Any) -> str:
-    from collections import Counter
-
-    return ", ".join(f"{n} {result}" for result, n in Counter(g.result for g in gates).items())

@@ -28,6 +28,8 @@ COMMANDS = {
     "prune": "published",
     "index": "published",
     "diff": "published",
+    "lock": "upkeep",
+    "clean": "upkeep",
 }
 
 

@@ -1,24 +1,30 @@
 """`packager plan` and `packager variants`."""
 
+from dataclasses import asdict
 from typing import Any
 
 from packager.cli.invocation import Invocation, command
-from packager.cli.options import selection_options
+from packager.cli.options import selection_options, version_options
 
 
 @command("plan")
 @selection_options
-def plan_command(invocation: Invocation, **selected: Any) -> None:
-    """Show the jobs and their resolved settings.
+@version_options
+def plan_command(invocation: Invocation, nightly: bool, build_tag: str, **selected: Any) -> None:
+    """Show the jobs, their resolved settings, and what would rerun.
 
     With no variant named, this is what --all would build.
     """
     import tomlkit
 
+    from packager.pipeline.forecast import forecast
+    from packager.pipeline.options import BuildOptions
     from packager.settings.plan import Selection, plan_jobs
+    from packager.toolchains.choice import refuse_unbuildable
 
     selected["all_variants"] |= not selected["variants"]
     jobs = plan_jobs(invocation.project, Selection(**selected))
+    refuse_unbuildable(jobs)
     described = []
     for job in jobs:
         invocation.say(f"{job.name} (Python {', '.join(job.pythons)})")
@@ -26,6 +32,11 @@ def plan_command(invocation: Invocation, **selected: Any) -> None:
             job.settings.to_json(defaults=False), sort_keys=True
         ).splitlines():
             invocation.say(f"    {line}".rstrip())
+        outlooks = forecast(job, BuildOptions(nightly=nightly, build_tag=build_tag))
+        for each in outlooks:
+            python = f" ({each.python})" if each.python and len(job.pythons) > 1 else ""
+            verdict = f"will run ({each.reason})" if each.reruns else "cached"
+            invocation.say(f"  {each.stage}{python}: {verdict}")
         invocation.say()
         described.append(
             {
@@ -35,6 +46,7 @@ def plan_command(invocation: Invocation, **selected: Any) -> None:
                 "python": job.pythons,
                 "settings-digest": job.settings_digest,
                 "settings": job.settings.to_json(),
+                "stages": [asdict(each) for each in outlooks],
             }
         )
     invocation.report({"jobs": described})

@@ -24,6 +24,14 @@ class GateResult(Part):
     """When it ran, in ISO 8601 and UTC."""
 
 
+class StageRun(Part):
+    stage: str
+    start: str
+    """In ISO 8601 and UTC."""
+    seconds: float
+    cached: bool = False
+
+
 class Record(Document):
     file: str
     sha256: str
@@ -39,6 +47,9 @@ class Record(Document):
     bundled: tuple[Bundled, ...] = ()
     times: dict[str, float] = {}
     """Seconds for each stage."""
+    timeline: tuple[StageRun, ...] = ()
+    machine: dict[str, str] = {}
+    """The machine that built it."""
     timings: dict[str, JsonValue] = {}
     """The figures of each `[timing.<name>]`."""
     gates: tuple[GateResult, ...] = ()

@@ -1,23 +1,25 @@
 """Runs jobs side by side, within one budget of processors."""
 
 import itertools
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
 from contextlib import contextmanager
 
 from packager import events, process
+from packager.cache.pruning import cache_in_use
 from packager.errors import PackagerError, UsageError, suggestion, system_error
 from packager.files import empty_folder, locked, remove
 from packager.formats.wheel_name import WheelName
 from packager.pipeline import job as stages
+from packager.pipeline.machine import processors
 from packager.pipeline.options import BuildOptions, BuiltWheel, JobResult
 from packager.pipeline.proving import prove
 from packager.pipeline.runner import Runner
 from packager.settings.gate_tables import check_gate_name
 from packager.settings.plan import Job, work_folder
 from packager.stages.compile.backend import build_system
+from packager.stages.metadata import added_requirements
 from packager.toolchains.choice import refuse_unbuildable
 from packager.toolchains.lock import Resolver, read_lock
 
@@ -61,7 +63,7 @@ def _compile(run: Runner) -> Iterator[BuiltWheel]:
 def run_jobs(jobs: Sequence[Job], options: BuildOptions, work: Work) -> list[JobResult]:
     check_jobs(jobs, options)
     lock = read_lock(jobs[0].project.root)
-    budget = options.jobs or _processors()
+    budget = options.jobs or processors()
     unfinished = {job.name for job in jobs}
 
     def run_one(job: Job) -> JobResult:
@@ -79,7 +81,7 @@ def run_jobs(jobs: Sequence[Job], options: BuildOptions, work: Work) -> list[Job
             unfinished.discard(job.name)
         return JobResult(job, tuple(wheels))
 
-    with process.thread_pool(min(budget, len(jobs))) as pool:
+    with cache_in_use(), process.thread_pool(min(budget, len(jobs))) as pool:
         futures = [pool.submit(run_one, job) for job in jobs]
         for future in as_completed(futures):
             if options.fail_fast and not future.result().ok:
@@ -103,6 +105,7 @@ def opened(
         with locked(
             job.work.with_name(f"{job.name}.lock"), f"another packager to finish {job.name}"
         ):
+            events.emit(events.StageStarted(job.name, "plan"))
             run = Runner(job, options, resolver, threads)
             remove(run.workspace.wheels)
             empty_folder(run.workspace.logs)
@@ -116,6 +119,7 @@ def check_jobs(jobs: Sequence[Job], options: BuildOptions) -> None:
     refuse_unbuildable(jobs)
     for job in jobs:
         build_system(job)
+        added_requirements(job)
     if options.build_tag and not re.fullmatch(r"\d\w*", options.build_tag, re.ASCII):
         raise UsageError(
             f"--build-tag is '{options.build_tag}'; it must be a digit, then letters or digits."
@@ -128,10 +132,6 @@ def check_jobs(jobs: Sequence[Job], options: BuildOptions) -> None:
     known = {tier for job in jobs for tier in job.settings.tests}
     for tier in sorted(set(options.tiers) - known):
         raise UsageError(f"There is no [tests.{tier}] in the settings.{suggestion(tier, known)}")
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _warn_of_twins(results: Sequence[JobResult]) -> None:

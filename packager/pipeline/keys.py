@@ -59,6 +59,8 @@ class Keys:
         parts = {
             "Python": self.toolchain.python_identity(python),
             "backend's requirements": [pin.requirement for pin in pins],
+            # It also pins those that the backend names only when it is asked.
+            "packager.lock": _locked_requirements(self.resolver, python),
             # Backends take versions from git.
             "commit or tags": [asdict(checkout.revision), checkout.refs] if checkout else None,
         }
@@ -78,6 +80,7 @@ class Keys:
             "packing tools": [tool_version("zlib-ng"), tool_version("cyclonedx-python-lib")],
             # Markers and labels depend on the other platforms and variants.
             "settings files": _sibling_settings(self.job),
+            "variants' names": _sibling_names(self.job),
         }
         return Key(
             "pack", {**self.repaired(python).parts, **parts, **self._settings(tuple(others))}
@@ -121,6 +124,23 @@ def _existing_part(root: Path, text: str, before_wildcard: bool) -> Path | None:
         if path.exists():
             return path
     return path.parent if before_wildcard else path
+
+
+def _locked_requirements(resolver: Resolver, python: str) -> list[str]:
+    locked = resolver.lock.requirements if resolver.lock else {}
+    return sorted(
+        {
+            pin.requirement
+            for asked, pins in locked.items()
+            if asked.python == python
+            for pin in pins
+        }
+    )
+
+
+def _sibling_names(job: Job) -> list[str]:
+    named = job.settings.conflict_guard or job.settings.naming == "label"
+    return sorted(job.project.variant_files) if named else []
 
 
 def _sibling_settings(job: Job) -> str:

@@ -11,6 +11,7 @@ from packager.formats.record import GateResult, Record, read_record, write_recor
 from packager.gates.check import check_wheel
 from packager.gates.request import GateRequest
 from packager.gates.smoke import Smoked, smoke_wheel
+from packager.pipeline.machine import machine_details
 from packager.pipeline.options import BuiltWheel
 from packager.pipeline.runner import Made, Runner
 from packager.stages.pack import Packed
@@ -24,7 +25,7 @@ def prove(run: Runner, packed: Packed, built_with: str, pythons: Sequence[str]) 
         if _any_failed(record.gates):
             break
         record = _smoked(run, packed, built_with, python).added_to(record)
-    record = record.model_copy(update={"times": dict(run.times)})
+    record = record.model_copy(update={"times": dict(run.times), "timeline": tuple(run.timeline)})
     if _any_failed(record.gates):
         write_record(packed.wheel, record)
         return BuiltWheel(packed.wheel, record, packed.binaries)
@@ -95,6 +96,7 @@ def _new_record(run: Runner, packed: Packed) -> Record:
         packager_version=__version__,
         toolchain=dict(run.toolchain.versions) | run.keys.tool_versions(),
         bundled=packed.facts.bundled,
+        machine=machine_details(),
     )
 
 

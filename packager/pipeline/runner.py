@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -16,6 +17,7 @@ from packager.cache.entries import Entry, Key, StageCache
 from packager.cache.witnesses import witness
 from packager.files import empty_folder, files_under, value_sha256, write_atomically
 from packager.folders import cache_folder
+from packager.formats.record import StageRun
 from packager.pipeline.keys import Keys, outside_paths
 from packager.pipeline.options import BuildOptions
 from packager.settings.plan import Job
@@ -27,9 +29,16 @@ from packager.toolchains.choice import resolve_toolchain
 from packager.toolchains.kit import Kit
 from packager.toolchains.lock import Resolver
 
+if TYPE_CHECKING:
+    from packager.cache.shared import SharedStore
+
 T = TypeVar("T")
 
-LAST_KEYS = "last-keys.json"
+_Outcome = Literal["done", "cached", "failed"]
+
+_LAST_PARTS = "last-keys.json"
+# Repair is quicker done than fetched, and a gate's result holds for one machine.
+_SHARED_STAGES = ("compile", "backend", "pack")
 
 
 @dataclass(frozen=True)
@@ -53,22 +62,30 @@ class Runner:
         self.keys = Keys(job, options, self.snapshot, self.toolchain, resolver)
         self.cache = StageCache(job.work)
         self.times: dict[str, float] = {}
-        self._made_now: set[str] = set()
+        self.timeline: list[StageRun] = []
+        self._used: set[str] = set()
         self._witnesses: dict[str, str] = {}
         self._source_is_copied = False
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         events.emit(events.StageStarted(self.job.name, name))
-        began = time.monotonic()
-        outcome: Literal["done", "failed"] = "failed"
+        began = time.time()
+        outcome: _Outcome = "failed"
         try:
             yield
             outcome = "done"
         finally:
-            seconds = time.monotonic() - began
-            self.times[name] = round(self.times.get(name, 0) + seconds, 3)
-            events.emit(events.StageEnded(self.job.name, name, seconds, outcome))
+            self._ended(name, began, outcome)
+
+    def _ended(self, stage: str, began: float, outcome: _Outcome) -> None:
+        seconds = round(max(0, time.time() - began), 3)
+        start = datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds")
+        cached = outcome == "cached"
+        self.timeline.append(StageRun(stage=stage, start=start, seconds=seconds, cached=cached))
+        if not cached:
+            self.times[stage] = round(self.times.get(stage, 0) + seconds, 3)
+        events.emit(events.StageEnded(self.job.name, stage, seconds, outcome))
 
     @functools.cached_property
     def kit(self) -> Kit:
@@ -95,18 +112,14 @@ class Runner:
             self.start_clean()
 
     def cached(self, key: Key, kind: type[T], make: Callable[[], Made[T]]) -> T:
-        """The stage's value, with its files in the work folder: from the cache, or made now."""
+        """The stage's value, with its files in the work folder: from a cache, or made now."""
         adapter = TypeAdapter(kind)
-        began = time.monotonic()
-        allowed = not self.options.no_cache or key.digest in self._made_now
-        if allowed and (entry := self.cache.fetch(key)):
-            if key.digest not in self._made_now:
-                seconds = time.monotonic() - began
-                events.emit(events.StageEnded(self.job.name, key.stage, seconds, "cached"))
+        shared = self._shared if key.stage in _SHARED_STAGES else None
+        if entry := self._reuse(key, shared):
             self._note(key, entry)
             return adapter.validate_python(entry.value)
         # Seen before the work, so that a change during it makes the result stale.
-        named = witness([*outside_paths(key, self.job), *self.toolchain.watched])
+        named = witness(self._watched(key))
         made = make()
         if made.keep:
             keyed = (self.workspace.root, cache_folder() / "prefixes")
@@ -115,24 +128,74 @@ class Runner:
             ]
             witnesses = witness(outside) | self._witnesses | named
             value = adapter.dump_python(made.value, mode="json")
-            self._note(key, self.cache.store(key, value, list(made.files), witnesses))
-            self._made_now.add(key.digest)
+            entry = self.cache.store(key, value, list(made.files), witnesses)
+            self._note(key, entry)
+            if shared:
+                shared.push(key, entry, only_if_absent=False)
         return made.value
 
+    def holds_here(self, key: Key, entry: Entry) -> bool:
+        """In another checkout, the same `../vendor` names other files."""
+        watched = set(map(str, self._watched(key)))
+        return watched <= entry.witnesses.keys() and not entry.changed_witnesses
+
+    def changed_parts(self, key: Key) -> list[str]:
+        """What differs from the last run in this work folder."""
+        last = self._last_parts()
+        return [name for name, now in _part_digests(key).items() if last.get(name, now) != now]
+
+    def _watched(self, key: Key) -> list[Path]:
+        return [*outside_paths(key, self.job), *self.toolchain.watched]
+
+    def _reuse(self, key: Key, shared: "SharedStore | None") -> Entry | None:
+        if key.digest in self._used:
+            return self._restore(key)
+        if self.options.no_cache:
+            return None
+        began = time.time()
+        if entry := self._restore(key):
+            if shared:
+                shared.push(key, entry, only_if_absent=True)
+        elif shared and shared.pull(key) and (entry := self._restore(key)):
+            events.note(f"[{self.job.name}] {key.stage}: taken from the shared store")
+        if entry:
+            self._ended(key.stage, began, "cached")
+        return entry
+
+    def _restore(self, key: Key) -> Entry | None:
+        entry = self.cache.read(key)
+        usable = entry and self.holds_here(key, entry) and self.cache.is_whole(entry)
+        return entry if entry and usable and self.cache.restore(key, entry) else None
+
+    @functools.cached_property
+    def _shared(self) -> "SharedStore | None":
+        job, chosen = self.job, self.job.settings.cache
+        if not chosen.url:
+            return None
+        from packager.cache.shared import SharedStore
+
+        commit = self.snapshot.revision.commit
+        labels = {"commit": commit, "variant": job.variant.name, "platform": job.platform.tag}
+        return SharedStore(
+            chosen.url, job.project.root, self.cache, read_only=chosen.read_only, labels=labels
+        )
+
     def _note(self, key: Key, entry: Entry) -> None:
+        self._used.add(key.digest)
         # Whatever is made from this result goes stale with it.
         self._witnesses |= entry.witnesses
-        parts = {name: value_sha256(part) for name, part in key.parts.items()}
-        path = self.workspace.root / LAST_KEYS
-        write_atomically(path, json.dumps(read_last_keys(path) | parts))
+        parts = self._last_parts() | _part_digests(key)
+        write_atomically(self.workspace.root / _LAST_PARTS, json.dumps(parts))
+
+    def _last_parts(self) -> dict[str, str]:
+        try:
+            return dict(json.loads((self.workspace.root / _LAST_PARTS).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
 
 
-def read_last_keys(path: Path) -> dict[str, str]:
-    """A digest for each part of the keys, as of the last run; only `plan` reads it."""
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+def _part_digests(key: Key) -> dict[str, str]:
+    return {name: value_sha256(part) for name, part in key.parts.items()}
 
 
 def everything_in(*folders: Path) -> list[Path]:
@@ -142,5 +205,6 @@ def everything_in(*folders: Path) -> list[Path]:
 def _output_folders(job: Job, options: BuildOptions) -> list[Path]:
     """Folders inside the project that packager writes to, and that must not count as source."""
     root = job.project.root
-    targets = [root / target.url for target in job.project.settings.publish.values()]
+    urls = [target.url for target in job.project.settings.publish.values()]
+    targets = [root / url for url in (*urls, job.settings.cache.url) if url]
     return [job.project.dist, cache_folder(), *filter(None, [options.out]), *targets]

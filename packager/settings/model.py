@@ -11,6 +11,7 @@ from packager._version import __version__
 from packager.errors import UsageError
 from packager.platforms import Platform
 from packager.settings.build_tables import Compile, Cuda, Layout, Repair, Source, Toolchain
+from packager.settings.cache_table import Cache
 from packager.settings.gate_tables import Limits, Smoke, Tier, Timing, Waiver
 from packager.settings.license_tables import Licenses
 from packager.settings.nightly import check_nightly
@@ -28,7 +29,7 @@ from packager.settings.values import (
 )
 
 VARIANT_ONLY_KEYS = ("extends", "name", "summary", "readme-append", "supported-platforms")
-PROJECT_ONLY_KEYS = ("variants", "default-variant", "publish")
+PROJECT_ONLY_KEYS = ("variants", "default-variant", "publish", "cache")
 
 CpuBaseline = Literal["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 
@@ -100,6 +101,7 @@ class Settings(Table):
     cuda: Cuda = Field(default_factory=Cuda)
     licenses: Licenses = Field(default_factory=Licenses)
     limits: Limits = Field(default_factory=Limits)
+    cache: Cache = Field(default_factory=Cache)
     smoke: Smoke = Field(default_factory=Smoke)
     tests: dict[str, Tier] = {}
     """Test tiers, by name."""

@@ -1,0 +1,26 @@
+"""What a record says of the machine that built a wheel."""
+
+import os
+import platform
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def machine_details() -> dict[str, str]:
+    """No host or user name, since records are published."""
+    try:
+        system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        system = platform.system()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return {
+        "system": system,
+        "kernel": platform.release(),
+        "architecture": platform.machine(),
+        "libc": " ".join(platform.libc_ver()),
+        "processors": str(processors()),
+        "memory": f"{memory / 2**30:.1f} GiB",
+        "python": platform.python_version(),
+    }
