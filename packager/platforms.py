@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from packager.errors import UsageError
 
@@ -24,6 +25,15 @@ _TAG = re.compile(
     r"|(?P<android>android)_(?P<level>\d+)_(?P<abi>\w+)"
     r"|(?P<plain>linux|win)_(?P<machine>\w+)"
 )
+_SYSTEMS = {"win": "Windows", "macosx": "Darwin", "android": "Android"}
+_MACHINES = {
+    "amd64": "x86_64",
+    "arm64": "aarch64",
+    "arm64_v8a": "aarch64",
+    "armeabi_v7a": "armv7l",
+    "armv6l": "armv7l",
+    "x86": "i686",
+}
 _LOADER = re.compile(r"ld-linux.*\.so\.\d|ld64\.so\.\d|ld-musl-.*\.so\.1|libc\.musl-.*\.so\.1")
 
 
@@ -76,6 +86,34 @@ class Platform:
         return ".".join(map(str, self.version)) if self.family == "manylinux" else None
 
     @property
+    def system(self) -> str:
+        """As CMake names it."""
+        return _SYSTEMS.get(self.family, "Linux")
+
+    @property
+    def machine(self) -> str:
+        """The architecture under its Linux name, as a binary's header gives it: ARMv6 has none."""
+        return _MACHINES.get(self.arch, self.arch)
+
+    @property
+    def binary_format(self) -> Literal["elf", "pe", "macho"]:
+        return "pe" if self.family == "win" else "macho" if self.family == "macosx" else "elf"
+
+    def module_suffix(self, python: str) -> str:
+        """How the name of an extension module for a Python such as 3.13t ends."""
+        digits = python.replace(".", "")
+        if self.family == "win":
+            return f".cp{digits}-{self.tag}.pyd"
+        if self.family == "macosx":
+            return f".cpython-{digits}-darwin.so"
+        # Before 3.11, Python on musl took itself for one on glibc.
+        musl = self.family == "musllinux" and int(digits.rstrip("t")) >= 311
+        libc = "android" if self.family == "android" else "musl" if musl else "gnu"
+        cpu = {"armv7l": "arm", "i686": "i386", "ppc64le": "powerpc64le"}.get(self.machine)
+        abi = "" if cpu != "arm" else "eabi" if self.family == "android" else "eabihf"
+        return f".cpython-{digits}-{cpu or self.machine}-linux-{libc}{abi}.so"
+
+    @property
     def policy(self) -> Policy | None:
         """The newest policy that is not newer than this tag, if there is one."""
         older = [
@@ -99,19 +137,20 @@ def default_platform() -> Platform:
 def policies(family: str, arch: str) -> Mapping[Platform, Policy]:
     """auditwheel's policies, oldest first. Its data is read without importing its Linux code."""
     spec = importlib.util.find_spec("auditwheel")
-    if family not in {"manylinux", "musllinux"} or spec is None or spec.origin is None:
+    if family not in {"manylinux", "musllinux", "android"} or spec is None or spec.origin is None:
         return {}
+    machine = _MACHINES.get(arch, arch) if family == "android" else arch
     entries = json.loads((Path(spec.origin).parent / f"policy/{family}-policy.json").read_bytes())
     found = {
         Platform.parse(f"{entry['name']}_{arch}"): Policy(
             frozenset(entry["lib_whitelist"]),
             {
                 name: frozenset(known)
-                for name, known in dict(entry["symbol_versions"][arch]).items()
+                for name, known in dict(entry["symbol_versions"][machine]).items()
             },
             {name: frozenset(symbols) for name, symbols in entry["blacklist"].items()},
         )
         for entry in entries
-        if arch in entry["symbol_versions"]
+        if machine in entry["symbol_versions"]
     }
     return dict(sorted(found.items(), key=lambda item: item[0].version))

@@ -16,7 +16,7 @@ from packager.settings.plan import Job
 from packager.toolchains import cuda
 from packager.toolchains.conda import Prefix
 from packager.toolchains.interpreters import local_python
-from packager.toolchains.kit import BINUTILS, Kit
+from packager.toolchains.kit import BINUTILS, BUILD_ID, Kit
 
 _DRIVERS = {"": ("cc", "c++"), "gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
 _CURE = 'Install it, or use toolchain.kind = "portable", which needs nothing installed.'
@@ -91,6 +91,9 @@ class HostToolchain:
     def python(self, version: str) -> Path:
         return local_python(version)
 
+    def target_python(self, version: str) -> Path | None:
+        return None
+
     def install(self) -> Kit:
         toolkit = self._nvcc.parents[1] if self._nvcc else None
         ccache = shutil.which("ccache")
@@ -102,6 +105,7 @@ class HostToolchain:
             path=(os.environ.get("PATH") or process.SYSTEM_PATH,),
             library_folders=(*([toolkit / "lib64"] if toolkit else []), *_system_library_folders()),
             isolated=False,
+            link_flags=(BUILD_ID,),
             ccache=Path(ccache) if ccache else None,
             env=cuda.cuda_environment(self._nvcc, toolkit) if self._nvcc and toolkit else {},
         )

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from packager.platforms import Platform
 from packager.toolchains.conda import Prefix
 
 BINUTILS = ("ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
+BUILD_ID = "-Wl,--build-id=sha1"
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,23 @@ class Kit:
     link_flags: tuple[str, ...] = ()
     runtime_libraries: tuple[Path, ...] = ()
     """What a program built here needs in order to run during the build."""
+    cross: bool = False
+    """What it builds is not for this machine."""
+    emulator: tuple[str, ...] = ()
+    """What to put before a program of the target's, so that it runs during the build."""
     ccache: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     define: Mapping[str, str] = field(default_factory=dict)
     """For CMake only."""
+
+
+def cross_defines(platform: Platform) -> dict[str, str]:
+    """The processor is named as the target's own CMake would find it."""
+    processors = {"Windows": platform.arch.upper(), "Android": platform.machine}
+    return {
+        "CMAKE_SYSTEM_NAME": platform.system,
+        "CMAKE_SYSTEM_PROCESSOR": processors.get(platform.system, platform.arch),
+    }
 
 
 class Toolchain(Protocol):
@@ -54,4 +69,8 @@ class Toolchain(Protocol):
 
     def python_identity(self, version: str) -> str: ...
 
-    def python(self, version: str) -> Path: ...
+    def python(self, version: str) -> Path:
+        """The interpreter that runs the backend."""
+
+    def target_python(self, version: str) -> Path | None:
+        """For a cross build: the folder of the target's own Python, if one can be had."""

@@ -1,19 +1,20 @@
 """conda-forge's compilers, with the sysroot of the platform's glibc."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager import process
-from packager.errors import UsageError
+from packager.errors import BuildError, UsageError
 from packager.files import value_sha256
 from packager.folders import cache_folder
 from packager.platforms import host_arch
 from packager.settings.plan import Job
 from packager.toolchains import conda, cuda
+from packager.toolchains.emulators import find_qemu
 from packager.toolchains.interpreters import python_request
-from packager.toolchains.kit import BINUTILS, Kit
+from packager.toolchains.kit import BINUTILS, BUILD_ID, Kit, cross_defines
 from packager.toolchains.lock import Resolver
 
 DEFAULT_MAJOR = {"gcc": 14, "clang": 20}
@@ -55,11 +56,23 @@ class PortableToolchain:
         return versions
 
     def python_identity(self, version: str) -> str:
-        return self.resolver.prefix(python_request(version)).digest
+        prefixes = (self.resolver.prefix(python_request(version)), self._target_python(version))
+        return "+".join(prefix.digest for prefix in prefixes if prefix)
 
     def python(self, version: str) -> Path:
         prefix = self.resolver.prefix(python_request(version))
         return prefix.install(f"Python {version}").path / "bin/python"
+
+    def target_python(self, version: str) -> Path | None:
+        prefix = self._target_python(version)
+        return prefix.install(f"Python {version} ({self.job.platform})").path if prefix else None
+
+    def _target_python(self, version: str) -> conda.Prefix | None:
+        platform = self.job.platform
+        if platform.arch == host_arch():
+            return None
+        specs, subdir = python_request(version).specs, conda.SUBDIRS[platform.arch]
+        return self.resolver.prefix(conda.Request(specs, subdir, platform.glibc or ""))
 
     def install(self) -> Kit:
         root = self.compilers.install("compilers").path
@@ -76,7 +89,7 @@ class PortableToolchain:
             if folder.is_dir()
         )
         link_flags = [f"-L{prefix / 'lib'}"] if self.dependencies else []
-        link_flags += ["-Xlinker", f"-rpath-link={os.pathsep.join(map(str, folders))}"]
+        link_flags += [BUILD_ID, "-Xlinker", f"-rpath-link={os.pathsep.join(map(str, folders))}"]
         binutils = {name: root / f"bin/{triple}-{name}" for name in BINUTILS}
         binutils |= {name: root / f"bin/{triple}-{name}" for name in ("gcc-ar", "gcc-ranlib")}
         binutils |= {"make": tools / "bin/make", "pkg-config": tools / "bin/pkgconf"}
@@ -84,7 +97,7 @@ class PortableToolchain:
         if self.job.variant.cuda:
             (toolkit,) = prefix.glob("targets/*-linux")
             env |= cuda.cuda_environment(prefix / "bin/nvcc", toolkit)
-        return Kit(
+        kit = Kit(
             cc=(*cc, *flags),
             cxx=(*cxx, *flags),
             binutils=binutils,
@@ -99,6 +112,16 @@ class PortableToolchain:
             ),
             ccache=tools / "bin/ccache",
             env=env,
+        )
+        if self.job.platform.arch == host_arch():
+            return kit
+        return replace(
+            kit,
+            path=(process.SYSTEM_PATH,),
+            runtime_libraries=(),
+            cross=True,
+            emulator=_emulator(self.job.platform.arch, root / triple / "sysroot", folders),
+            define=cross_defines(self.job.platform),
         )
 
     def _drivers(self, root: Path, triple: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -119,6 +142,17 @@ class PortableToolchain:
         return (str(root / "bin" / names[0]), *flags), (str(root / "bin" / names[1]), *flags)
 
 
+def _emulator(arch: str, sysroot: Path, folders: Sequence[Path]) -> tuple[str, ...]:
+    try:
+        qemu = find_qemu(arch)
+    except process.StoppedError:
+        raise
+    except BuildError:
+        return ()  # few builds run what they make, and the gates say what is missing
+    libraries = os.pathsep.join(map(str, [*folders, sysroot / "lib64"]))
+    return ("env", f"LD_LIBRARY_PATH={libraries}", str(qemu), "-L", str(sysroot))
+
+
 def _spec_name(spec: str) -> str:
     return next(iter(spec.translate(str.maketrans("=<>!~[", "      ")).split()), "")
 
@@ -127,8 +161,6 @@ def why_not_portable(job: Job) -> str | None:
     platform = job.platform
     if platform.family != "manylinux" or platform.arch not in conda.SUBDIRS:
         return "conda-forge has no compilers for it"
-    if platform.arch != host_arch():
-        return f"this machine is {host_arch()}"
     if platform.version < SYSROOTS[0]:
         return "the oldest glibc that can be built for is 2.17"
     return None

@@ -54,6 +54,12 @@ for argument; do
 done
 exec "$real" "$@" {defines}
 """
+# CMake puts it before this machine's Python too. Bytes 18 and 19 of an ELF file name its machine.
+_EMULATOR = """#!/bin/sh
+machine() {{ od -An -j18 -N2 -tx1 "$1" 2>/dev/null; }}
+[ "$(machine "$1")" != "$(machine /bin/sh)" ] || exec "$@"
+exec {emulator} "$@"
+"""
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,8 @@ def wrap_toolchain(kit: Kit, wrapping: Wrapping) -> dict[str, str]:
             _write_script(folder / "bin" / name, script)
     cmake = _CMAKE.format(path=shlex.quote(path), defines=shlex.join(wrapping.cmake_arguments))
     _write_script(folder / "bin/cmake", cmake)
+    if kit.emulator:
+        _write_script(folder / "emulator", _EMULATOR.format(emulator=shlex.join(kit.emulator)))
     (folder / "toolchain.cmake").write_text(_cmake_toolchain(kit, wrapping), encoding="utf-8")
 
     env = {
@@ -164,6 +172,11 @@ def _cmake_toolchain(kit: Kit, wrapping: Wrapping) -> str:
             f"list(APPEND CMAKE_PREFIX_PATH {_cmake_list([kit.prefix])})",
             "set(CMAKE_FIND_USE_PACKAGE_REGISTRY OFF)",
         ]
+    if kit.cross and kit.isolated:
+        lines.append(f"list(APPEND CMAKE_IGNORE_PATH {_cmake_list([kit.prefix / 'bin'])})")
+    if kit.emulator:
+        emulator = _cmake_list([wrapping.folder / "emulator"])
+        lines.append(f"set(CMAKE_CROSSCOMPILING_EMULATOR {emulator})")
     lines += [f"set({name} {_cmake_list([value])})" for name, value in kit.define.items()]
     if wrapping.toolchain_file:
         lines.append(f"include({_cmake_list([wrapping.toolchain_file])})")

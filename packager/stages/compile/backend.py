@@ -14,6 +14,7 @@ from packager.stages.compile.environment import BuildContext
 from packager.stages.compile.steps import Steps
 from packager.stages.source.copy import changed_files
 from packager.stages.values import Compiled
+from packager.toolchains.cross_python import Crossing, prepare_crossing
 from packager.toolchains.kit import Toolchain
 from packager.toolchains.lock import Resolver
 from packager.toolchains.requirements import Pin, Wanted, install_pins, make_environment
@@ -60,14 +61,17 @@ class Backend:
     ) -> None:
         workspace = context.workspace
         self._context = context
-        self._steps = Steps(context, workspace.log(f"backend-{python}"))
+        log, environment = workspace.log(f"backend-{python}"), workspace.backend_environment
         self._pins: Callable[[Sequence[str]], tuple[Pin, ...]] = lambda more: backend_pins(
             workspace.job, toolchain, resolver, python, more
         )
-        self._python = make_environment(
-            toolchain.python(python), workspace.backend_environment, self._steps.log
-        )
-        install_pins(self._pins(()), self._python, self._steps.log)
+        self._python = make_environment(toolchain.python(python), environment, log)
+        install_pins(self._pins(()), self._python, log)
+        crossing = Crossing()
+        if context.kit.cross:
+            platform, home = workspace.job.platform, toolchain.target_python(python)
+            crossing = prepare_crossing(platform, context.kit, python, home, environment)
+        self._steps = Steps(context, log, crossing)
         empty_folder(workspace.backend_build)
 
     def install_requirements(self, kind: Literal["wheel", "sdist"]) -> None:
@@ -112,7 +116,8 @@ class Backend:
             k: context.places.expand_all(v) for k, v in context.settings.config_settings.items()
         }
         if build_system(context.workspace.job)[0] == "mesonpy":
-            chosen["setup-args"] = [*_meson_options(context), *chosen.get("setup-args", [])]
+            options = [*self._steps.crossing.meson_arguments, *_meson_options(context)]
+            chosen["setup-args"] = [*options, *chosen.get("setup-args", [])]
             chosen["compile-args"] = [f"-j{context.threads}", *chosen.get("compile-args", [])]
             chosen.setdefault("build-dir", [str(context.workspace.backend_build)])
         return {
@@ -138,7 +143,8 @@ class Backend:
         if build_type := context.settings.compile.build_type:
             env["SKBUILD_CMAKE_BUILD_TYPE"] = build_type
         env = {name: value for name, value in env.items() if name not in self._steps.env}
-        self._steps.run("The backend", cmd, Path(cwd or "."), env | dict(extra_environ or {}))
+        command = [cmd[0], str(Path(__file__).with_name("hook_runner.py")), *cmd[1:]]
+        self._steps.run("The backend", command, Path(cwd or "."), env | dict(extra_environ or {}))
 
 
 def _meson_options(context: BuildContext) -> list[str]:

@@ -13,6 +13,7 @@ from packager.settings.model import Settings
 from packager.settings.places import Places
 from packager.stages.source.snapshot import Snapshot
 from packager.stages.workspace import Workspace
+from packager.toolchains.cross_python import Crossing
 from packager.toolchains.cuda import cuda_defines
 from packager.toolchains.kit import Kit
 from packager.toolchains.wrappers import Wrapping, wrap_toolchain
@@ -65,23 +66,27 @@ def cmake_arguments(context: BuildContext) -> list[str]:
     return [f"-D{name}={value}" for name, value in defines.items()]
 
 
-def prepare_environment(context: BuildContext) -> dict[str, str]:
+def prepare_environment(context: BuildContext, crossing: Crossing) -> dict[str, str]:
     """Write the job's compiler wrappers, with their notes cleared, and return the environment."""
     workspace, settings, places = context.workspace, context.settings, context.places
     wrapping = Wrapping(
         folder=workspace.root / "toolchain",
         observed=empty_folder(workspace.observed),
         path_first=workspace.backend_environment / "bin",
-        flags=[*_path_hiding_flags(workspace.root), *places.expand_all(settings.toolchain.flags)],
-        link_flags=["-Wl,--build-id=sha1"],
+        flags=[
+            *_path_hiding_flags(workspace.root),
+            *crossing.flags,
+            *places.expand_all(settings.toolchain.flags),
+        ],
+        link_flags=crossing.link_flags,
         cxx_link_flags=_STATIC_RUNTIME if settings.toolchain.cxx_runtime == "static" else (),
-        cmake_arguments=cmake_arguments(context),
+        cmake_arguments=[*crossing.cmake_arguments, *cmake_arguments(context)],
         toolchain_file=places.path(settings.toolchain.file) if settings.toolchain.file else None,
         ccache_namespace=_ccache_namespace(context),
         recompile=context.recompile,
     )
     threads = str(context.threads)
-    env = process.clean_environment() | wrap_toolchain(context.kit, wrapping)
+    env = process.clean_environment() | wrap_toolchain(context.kit, wrapping) | dict(crossing.env)
     env |= {
         # Fixed, so that neither the clock nor the commit gets into a binary.
         "SOURCE_DATE_EPOCH": str(EARLIEST_TIME),

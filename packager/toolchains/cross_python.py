@@ -1,0 +1,101 @@
+"""Lets a backend that runs on this machine's Python build extension modules for another's."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packager.files import copy_file, empty_folder
+from packager.platforms import Platform
+from packager.toolchains.kit import Kit
+
+_GUEST = "_packager_cross"
+# In place of this machine's, which name its own headers and may tune for its processor.
+_COMPILE_FLAGS = "-DNDEBUG -fwrapv -O3 -Wall -fPIC"
+_MESON_CPUS = {"armv6l": "arm", "armv7l": "arm", "i686": "x86", "ppc64le": "ppc64"}
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """What a backend's build needs on top of the kit; nothing, if it is for this machine."""
+
+    flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+    cmake_arguments: tuple[str, ...] = ()
+    meson_arguments: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+def prepare_crossing(
+    platform: Platform, kit: Kit, version: str, home: Path | None, environment: Path
+) -> Crossing:
+    """`home` is the target's Python, where there is one; `environment` is the backend's."""
+    folder = empty_folder(environment / "target")
+    (packages,) = environment.glob("lib/python*/site-packages")
+    copy_file(Path(__file__).with_name("cross_python_guest.py"), packages / f"{_GUEST}.py")
+    (packages / f"{_GUEST}.pth").write_text(f"import {_GUEST}\n", encoding="utf-8")
+
+    headers = _headers(platform, home) if home else _refusing_headers(platform, folder)
+    suffix = platform.module_suffix(version)
+    variables = {
+        "EXT_SUFFIX": suffix,
+        "SOABI": suffix.split(".")[1],
+        "CFLAGS": _COMPILE_FLAGS,
+        **({"INCLUDEPY": str(headers), "CONFINCLUDEPY": str(headers)} if home else {}),
+    }
+    python = [*kit.emulator, str(home / "bin/python")] if home and kit.emulator else []
+    defines = {f"{name}_INCLUDE_DIR": headers for name in ("Python", "Python3") if home}
+    return Crossing(
+        # Backends also name this machine's headers. The first folder wins.
+        flags=(f"-I{headers}",),
+        cmake_arguments=(
+            *(f"-D{name}={value}" for name, value in defines.items()),
+            # Or else FindPython does not ask the interpreter for the modules' suffix.
+            *(["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"] if kit.emulator else []),
+        ),
+        meson_arguments=(f"--cross-file={_meson_file(platform, kit, environment, folder)}",),
+        env={
+            "_PYTHON_HOST_PLATFORM": _sysconfig_platform(platform),
+            "PACKAGER_TARGET_PYTHON": json.dumps({"variables": variables, "python": python}),
+        },
+    )
+
+
+def _headers(platform: Platform, home: Path) -> Path:
+    return min(home.glob("include/**/Python.h")).parent
+
+
+def _refusing_headers(platform: Platform, folder: Path) -> Path:
+    """This machine's headers would compile, and give a module that crashes there."""
+    (folder / "Python.h").write_text(f'#error "{why_no_modules(platform)}"\n', encoding="utf-8")
+    return folder
+
+
+def why_no_modules(platform: Platform) -> str:
+    return (
+        f"extension modules cannot be cross-built for {platform}, as there is no Python of that "
+        "platform to build against; libraries for ctypes or cffi, and programs, can be"
+    )
+
+
+def _sysconfig_platform(platform: Platform) -> str:
+    if platform.family == "macosx":
+        return f"macosx-{'.'.join(map(str, platform.version))}-{platform.arch}"
+    return f"win-{platform.arch}" if platform.family == "win" else f"linux-{platform.machine}"
+
+
+def _meson_file(platform: Platform, kit: Kit, environment: Path, folder: Path) -> Path:
+    programs = {"c": ["cc"], "cpp": ["c++"], "python": [str(environment / "bin/python")]}
+    programs |= {name: [name] for name in ("ar", "strip", "pkg-config", "cmake")}
+    programs |= {"exe_wrapper": list(kit.emulator)} if kit.emulator else {}
+    machine = {
+        "system": platform.system.lower(),
+        "cpu_family": _MESON_CPUS.get(platform.machine, platform.machine),
+        "cpu": platform.machine,
+        "endian": "big" if platform.machine in {"s390x", "ppc64"} else "little",
+    }
+    lines = ["[binaries]", *(f"{name} = {value!r}" for name, value in programs.items())]
+    lines += ["[host_machine]", *(f"{name} = {value!r}" for name, value in machine.items())]
+    lines += ["[properties]", "needs_exe_wrapper = true"]
+    (folder / "meson.ini").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder / "meson.ini"
