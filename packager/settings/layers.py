@@ -4,6 +4,7 @@ import codecs
 import re
 import tomllib
 import typing
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,8 @@ from pydantic import ValidationError
 
 from packager.errors import UsageError, suggestion
 from packager.formats.document import kebab
-from packager.settings.model import Settings
+from packager.process import hide_secrets
+from packager.settings.model import Settings, platform_pattern
 from packager.settings.values import Table
 
 Raw = dict[str, Any]
@@ -73,15 +75,29 @@ def read_toml(path: Path, origin: str, problems: Problems) -> Raw:
     try:
         content = path.read_bytes()
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return parse_toml(content.decode("utf-16" if wide else "utf-8-sig"))
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+        return parse_toml(text)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         problems.add(origin, (), f"line {line} is not UTF-8; save the file as UTF-8")
     except tomllib.TOMLDecodeError as error:
-        problems.add(origin, (), f"is not valid TOML: {error}")
+        problems.add(origin, (), f"is not valid TOML: {error}{_faulty_line(text, error)}")
     except OSError as error:
         problems.add(origin, (), f"cannot be read: {error.strerror}")
     return {}
+
+
+def _faulty_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Escaped, since the fault is often a character that looks like another, or like nothing."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.replace("\r\n", "\n").split("\n")[int(place[1]) - 1]
+    column = int(place[2]) - 1
+    culprit = line[column : column + 1]
+    name = "" if culprit.isascii() else unicodedata.name(culprit, "").lower()
+    shown = hide_secrets(line)[max(0, column - 60) : column + 20]
+    return f", in {shown!r}" + (f", at the {name}" if name else "")
 
 
 def override_layers(assignments: Sequence[str], problems: Problems) -> list[Layer]:
@@ -115,10 +131,13 @@ def make_layer(origin: str, raw: Raw, problems: Problems, prefix: KeyPath = ()) 
     if "platform" not in prefix:
         tables = raw.pop("platform", {})
         if isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values()):
-            by_platform = {
-                pattern: make_layer(origin, table, problems, (*prefix, "platform", pattern))
-                for pattern, table in tables.items()
-            }
+            for pattern, table in tables.items():
+                key = (*prefix, "platform", pattern)
+                by_platform[pattern] = make_layer(origin, table, problems, key)
+                try:
+                    platform_pattern(pattern)
+                except ValueError as error:
+                    problems.add(origin, key, str(error))
         else:
             hint = "holds tables such as [platform.\"*_aarch64\"]. Did you mean 'platforms'?"
             problems.add(origin, (*prefix, "platform"), hint)
@@ -205,6 +224,8 @@ def _spell(value: Any, kind: Any, origin: str, key: KeyPath, problems: Problems)
         if isinstance(rows, list):
             return [_spell(row, item, origin, (*key, n), problems) for n, row in enumerate(rows)]
     if not isinstance(value, dict) or not (_is_table(kind) or typing.get_origin(kind) is dict):
+        if _holds_nul(value):
+            problems.add(origin, key, "holds a NUL character")
         return value
     spelled: Raw = {}
     for written, inner in value.items():
@@ -219,8 +240,14 @@ def _spell(value: Any, kind: Any, origin: str, key: KeyPath, problems: Problems)
     return spelled
 
 
+def _holds_nul(value: Any) -> bool:
+    return any(map(_holds_nul, value)) if isinstance(value, list) else "\0" in str(value)
+
+
 def _unknown_key(name: str, table: type[Table]) -> str:
     fields = _fields(table)
+    if table is Settings and name in {"tool", "packager"}:
+        return "unknown key. Only pyproject.toml has [tool.packager]; here, leave that prefix out."
     if name.removeprefix(_EXTEND) in fields:
         return f"'{name.removeprefix(_EXTEND)}' is not a list, so it cannot be extended"
     extensions = [_EXTEND + key for key, kind in fields.items() if _is_list(kind)]

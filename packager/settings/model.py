@@ -24,6 +24,7 @@ from packager.settings.values import (
     Table,
     Text,
     Texts,
+    Variables,
     VariantName,
     VariantNames,
 )
@@ -39,6 +40,18 @@ def _platform_tag(tag: str) -> str:
         return Platform.parse(tag.lower()).tag
     except UsageError as error:
         raise ValueError(f"{error.fact} {error.cure}") from None
+
+
+def platform_pattern(pattern: str) -> str:
+    """A pattern with no wildcard must be a whole tag, or it would never match."""
+    if set(pattern) & set("*?["):
+        return pattern.lower()
+    try:
+        return _platform_tag(pattern)
+    except ValueError:
+        raise ValueError(
+            f"'{pattern}' can match no platform tag; write a whole tag, or \"*{pattern}*\""
+        ) from None
 
 
 def _requirement(text: str) -> str:
@@ -73,7 +86,7 @@ class Settings(Table):
     """Trades packing time against wheel size."""
     pass_env: Texts = ()
     """Environment variables, or patterns for them, that build steps inherit."""
-    env: dict[str, Text] = {}
+    env: Variables = {}
     """Environment variables for build steps."""
     define: dict[str, Define] = {}
     """Options for whichever CMake or Meson runs: packager's or the backend's."""
@@ -90,7 +103,9 @@ class Settings(Table):
     """In a variant file: the wheel's one-line summary."""
     readme_append: str | None = None
     """In a variant file: a passage appended to the long description."""
-    supported_platforms: Texts = ()
+    supported_platforms: Annotated[
+        tuple[Annotated[str, AfterValidator(platform_pattern)], ...], Listed
+    ] = ()
     """In a variant file: patterns for the platforms that it can be built for."""
 
     source: Source = Field(default_factory=Source)

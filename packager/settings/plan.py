@@ -1,5 +1,6 @@
 """Resolves settings into frozen jobs, before any side effect."""
 
+import functools
 import os
 import sys
 import sysconfig
@@ -8,16 +9,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from packager.errors import UsageError
 from packager.files import value_sha256
 from packager.folders import cache_folder
 from packager.platforms import Platform, default_platform
-from packager.settings.layers import Layer, Problems, locate, merge_layers, read_toml
+from packager.settings.layers import Layer, Problems, locate, merge_layers
 from packager.settings.model import Settings
 from packager.settings.project import Project
+from packager.settings.pyproject import allows_python, pyproject_table, requires_python
 from packager.settings.values import check_python
 from packager.settings.variants import Variant
 
@@ -104,7 +105,7 @@ def _variant_jobs(
     general = merge_layers(project.layers_for(variant, None), problems)
     if general is None:
         return []
-    tags = selection.platforms or general.platforms
+    tags = [tag.lower() for tag in selection.platforms] or general.platforms
     wanted = list(dict.fromkeys(map(Platform.parse, tags))) or [default_platform()]
     patterns = general.supported_platforms or ("*",)
     platforms = [each for each in wanted if any(fnmatchcase(each.tag, p) for p in patterns)]
@@ -131,12 +132,8 @@ def _pythons(
     layers: Sequence[Layer],
     problems: Problems,
 ) -> tuple[str, ...]:
-    allowed = _requires_python(project.root / settings.package / "pyproject.toml")
-
-    def fits(version: str) -> bool:
-        series = version.rstrip("t")
-        return f"{series}.0" in allowed or f"{series}.99" in allowed
-
+    allowed = requires_python(project.root / settings.package)
+    fits = functools.partial(allows_python, allowed)
     named = sorted(set(selection.pythons or settings.python), key=python_order)
     if not named:
         own = python_order(running_python())[0]
@@ -147,16 +144,6 @@ def _pythons(
         place = ("--python", ()) if selection.pythons else locate(layers, ("python",))
         problems.add(*place, f"requires-python is '{allowed}', which rules out {', '.join(named)}")
     return kept
-
-
-def _requires_python(pyproject: Path) -> SpecifierSet:
-    table = read_toml(pyproject, "", Problems()).get("project")
-    try:
-        return SpecifierSet(
-            str(table.get("requires-python", "")) if isinstance(table, dict) else ""
-        )
-    except InvalidSpecifier:
-        return SpecifierSet()
 
 
 def _check_references(job: Job, layers: Sequence[Layer], problems: Problems) -> None:
@@ -192,8 +179,9 @@ def _check_names_differ(jobs: Sequence[Job], problems: Problems) -> None:
         plain = job.variant.name == settings.default_variant and settings.naming != "local"
         mark = "" if plain or (settings.name and settings.naming == "suffix") else job.variant.name
         names = [(canonicalize_name(settings.name or ""), mark)]
-        if not settings.name and settings.naming == "suffix" and (declared := _declared_name(job)):
-            names.append((canonicalize_name("-".join(filter(None, [declared, mark]))), ""))
+        declared = pyproject_table(job.project.root / settings.package, "project").get("name")
+        if not settings.name and settings.naming == "suffix" and declared:
+            names.append((canonicalize_name("-".join(filter(None, [str(declared), mark]))), ""))
         for name in names:
             if (other := seen.setdefault((*name, job.platform), job)) is not job:
                 named = job if settings.name else other
@@ -201,9 +189,3 @@ def _check_names_differ(jobs: Sequence[Job], problems: Problems) -> None:
                     *locate(job.project.layers_for(named.variant, job.platform), ("name",)),
                     f"'{other.variant.name}' and '{job.variant.name}' would give one file name",
                 )
-
-
-def _declared_name(job: Job) -> str | None:
-    pyproject = job.project.root / job.settings.package / "pyproject.toml"
-    table = read_toml(pyproject, "", Problems()).get("project")
-    return str(table["name"]) if isinstance(table, dict) and "name" in table else None

@@ -17,10 +17,11 @@ from packager.settings.layers import (
     override_layers,
     read_toml,
 )
-from packager.settings.model import PROJECT_ONLY_KEYS, VARIANT_ONLY_KEYS, Settings
+from packager.settings.model import PROJECT_ONLY_KEYS, VARIANT_ONLY_KEYS, Settings, platform_pattern
 from packager.settings.variants import Variant, VariantFiles, find_variant, read_variant_files
 
 _PROJECT_MARKERS = ("packager.toml", "pyproject.toml", "setup.py", "setup.cfg")
+_MISNAMED = {"packager.toml", ".packager.toml", "packager.toml.txt"}
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def _platform_tables(layers: Sequence[Layer], platform: Platform | None) -> list
         table
         for layer in layers
         for pattern, table in layer.by_platform.items()
-        if platform and fnmatchcase(platform.tag, pattern)
+        if platform and fnmatchcase(platform.tag, platform_pattern(pattern))
     ]
 
 
@@ -139,6 +140,9 @@ def _read_project_table(
         if table is not None:
             problems.add(shared, ("tool", "packager"), f"{own} exists too; keep one of the two")
         return own, (), read_toml(root / "packager.toml", own, problems)
+    for path in root.glob("*"):
+        if table is None and path.name.lower() in _MISNAMED:
+            problems.add(str(shown / path.name), (), "is read only as a file named packager.toml")
     if table is not None and not isinstance(table, dict):
         problems.add(shared, ("tool", "packager"), "should be a table")
     return shared, ("tool", "packager"), table if isinstance(table, dict) else {}

@@ -68,10 +68,16 @@ def _define(value: object) -> object:
     if isinstance(value, str):
         return _SWITCHES.get(value.lower(), value)
     if isinstance(value, list):
-        return ";".join(map(str, value))
+        return ";".join(str(_text(each)) for each in value)
     if isinstance(value, int):
         return value if isinstance(value, bool) else str(value)
     raise ValueError("should be true, false, a number, a string or a list")
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[^=\s\0]+", name):
+        raise ValueError(f"{name!r} cannot be the name of an environment variable")
+    return name
 
 
 def lower_case(value: object) -> object:
@@ -106,6 +112,7 @@ Define = Annotated[
     BeforeValidator(_define),
     WithJsonSchema({"type": ["boolean", "string", "number", "array"]}),
 ]
+Variables = dict[Annotated[str, AfterValidator(_variable_name)], Text]
 VariantName = Annotated[str, AfterValidator(check_variant_name)]
 VariantNames = Annotated[tuple[VariantName, ...], Listed]
 PythonVersions = Annotated[tuple[Annotated[Text, AfterValidator(check_python)], ...], Listed]

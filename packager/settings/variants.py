@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packager.errors import suggestion
 from packager.folders import shipped_folder
+from packager.formats.text import decode_text
 from packager.settings.layers import Layer, Problems, make_layer, read_toml
 from packager.settings.values import check_variant_name
 
@@ -60,7 +61,7 @@ VariantFiles = Mapping[str, tuple[VariantFile, ...]]
 def read_variant_files(root: Path, problems: Problems) -> VariantFiles:
     found: dict[str, tuple[VariantFile, ...]] = {}
     for folder, built_in in ((shipped_folder("variants"), True), (root / "variants", False)):
-        for path in sorted(folder.glob("[!.]*.toml")):
+        for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
             origin = f"preset {path.stem}" if built_in else f"variants/{path.name}"
             try:
                 name = check_variant_name(path.stem)
@@ -94,5 +95,7 @@ def find_variant(name: str, files: VariantFiles) -> Variant:
 
 
 def _first_comment(path: Path) -> str:
-    line = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
+    lines = decode_text(path.read_bytes() if path.is_file() else b"").splitlines()
+    # `#:schema` is meant for editors.
+    line = next((each for each in lines if not each.startswith("#:")), "")
     return line.removeprefix("#").strip() if line.startswith("# ") else ""
