@@ -2,10 +2,11 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager import process
+from packager import events, process
 from packager.errors import BuildError
 from packager.files import remove
 from packager.stages.values import Revision
@@ -40,8 +41,11 @@ def _git(folder: Path, *arguments: str | Path) -> str:
     return finished.output
 
 
-def find_checkout(root: Path) -> Checkout | None:
-    """None when the project is in no repository, or is ignored by the one around it."""
+def find_checkout(root: Path, outputs: Sequence[Path] = ()) -> Checkout | None:
+    """None when the project is in no repository, or is ignored by the one around it.
+
+    What packager writes to `dist/` and to `outputs` does not make the tree dirty.
+    """
     top = next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
     if top is None or not _run(root, "rev-parse", "--git-dir").ok:
         return None
@@ -62,15 +66,17 @@ def find_checkout(root: Path) -> Checkout | None:
     revision = Revision(
         commit,
         int(time),
-        _is_dirty(root),
+        _is_dirty(root, [root / "dist", *outputs]),
         tuple(name.removeprefix("refs/tags/") for _, name, *_ in tags),
         tuple(tag[1].removeprefix("refs/tags/") for tag in tags if commit in tag),
     )
     return Checkout(top, subfolder, revision, "".join(refs), f"ref: {branch}" if branch else commit)
 
 
-def _is_dirty(root: Path) -> bool:
-    changes = _git(root, "status", "--porcelain", "--untracked-files=normal", "--", ".", ":!dist")
+def _is_dirty(root: Path, outputs: Sequence[Path]) -> bool:
+    inside = [each.relative_to(root) for each in map(Path.resolve, outputs) if root in each.parents]
+    paths = [".", *(f":(exclude,literal){each}" for each in inside)]
+    changes = _git(root, "status", "--porcelain", "--untracked-files=all", "--", *paths)
     return bool(changes.strip())
 
 
@@ -82,6 +88,11 @@ def listed_files(root: Path) -> list[str]:
         path = root / name
         if not path.is_symlink() and (path / ".git").exists():
             names += [f"{name.rstrip('/')}/{inner}" for inner in listed_files(path)]
+        elif not path.is_symlink() and path.is_dir() and not any(path.iterdir()):
+            events.warn(
+                f"The submodule {path} is empty. If the build needs it, run "
+                "`git submodule update --init --recursive`."
+            )
         elif os.path.lexists(path):
             names.append(name)
     return names

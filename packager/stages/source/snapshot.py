@@ -1,10 +1,11 @@
 """Which files make up the project, and what is in each."""
 
 import functools
+import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packager.errors import UsageError
 from packager.files import file_sha256, is_executable, matches_any, value_sha256
@@ -48,7 +49,7 @@ def _stays_inside(link: Path, root: Path) -> bool:
 def take_snapshot(job: Job, outputs: Sequence[Path]) -> Snapshot:
     """`outputs` are the folders that packager itself writes to."""
     root, rules = job.project.root, job.settings.source
-    checkout = find_checkout(root)
+    checkout = find_checkout(root, outputs)
     skipped = {root / "dist", *outputs}
 
     @functools.cache
@@ -59,7 +60,7 @@ def take_snapshot(job: Job, outputs: Sequence[Path]) -> Snapshot:
         unwanted = marked or folder.name in _NEVER_COPIED or folder in skipped
         return not unwanted and wanted(folder.parent)
 
-    def expand(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    def expand(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         if path.name in _NEVER_COPIED:
             return
         if not path.is_dir() or (path.is_symlink() and _stays_inside(path, root)):
@@ -75,17 +76,24 @@ def take_snapshot(job: Job, outputs: Sequence[Path]) -> Snapshot:
         path.relative_to(root).as_posix()
         for start in starts
         if start == root or wanted(start.parent)
-        for path in expand(start)
+        for path in expand(start, () if start == root else (root,))
     }
     kept = sorted(name for name in names if not matches_any(name, rules.exclude))
     return Snapshot(root, {name: file_state(root / name, root) for name in kept}, checkout)
 
 
 def _included(root: Path, patterns: Sequence[str]) -> list[Path]:
-    inside = [each for each in patterns if not each.startswith("/") and ".." not in each.split("/")]
-    found = {pattern: list(root.glob(pattern.rstrip("/") or "*")) for pattern in inside}
-    if empty := [pattern for pattern in patterns if not found.get(pattern)]:
+    found = {pattern: _matches(root, pattern) for pattern in patterns}
+    if empty := [repr(pattern) for pattern, paths in found.items() if not paths]:
         raise UsageError(
             "source.include has patterns that match nothing inside the project.", evidence=empty
         )
     return [path for paths in found.values() for path in paths]
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    path = PurePosixPath(pattern)
+    if not path.parts or path.is_absolute() or ".." in path.parts:
+        return []
+    names = glob.glob(str(path), root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207
+    return [root / name for name in names]
