@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from packager.errors import FormatError
-from packager.formats.wheel_name import WheelName
+from packager.formats.wheel_name import escape_name
 
 VARIANT_FILE = "variant.json"
 SCHEMA = "https://variants-schema.wheelnext.dev/peps/850/v0.2.0.json"
@@ -16,9 +16,9 @@ Properties = Mapping[str, Mapping[str, Iterable[str]]]
 _Json = dict[str, Any]
 
 
-def index_file_name(wheel: WheelName) -> str:
+def variants_filename(name: str, version: str) -> str:
     """The document that an index links beside the labelled wheels of this name and version."""
-    return f"{wheel.stem}-variants.json"
+    return f"{escape_name(name)}-{version}-variants.json"
 
 
 def variant_json(label: str, properties: Properties, opt_in_names: Iterable[str] = ()) -> bytes:
@@ -52,7 +52,7 @@ def merge_variants(documents: Iterable[tuple[str, bytes]], *, one_variant: bool 
     A variant that no hardware calls for fits every machine, and would always beat the plain
     wheel. So its provider is made optional, unless the index is for `one_variant` alone.
     """
-    parsed = [(origin, _parse(origin, content)) for origin, content in documents]
+    parsed = [(origin, parse_variants(origin, content)) for origin, content in documents]
     if not parsed:
         raise ValueError("there is no document to merge")
     longest, order = max(
@@ -93,7 +93,7 @@ def _clash(origin: str, subject: str, here: object, elsewhere: object) -> Format
     )
 
 
-def _parse(origin: str, content: bytes) -> _Json:
+def parse_variants(origin: str, content: bytes) -> _Json:
     try:
         document: _Json = json.loads(content)
         tables = [*document["variants"].values(), *document.get("providers", {}).values()]

@@ -16,6 +16,7 @@ from packager.stores.store import Listed
 
 ROOT_KEY = ".index/names.json"
 CATALOGS = ".index/files/"
+COMMON_ROOT = "simple/"
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 
@@ -52,7 +53,7 @@ class Entry(Part):
     def roots(self) -> list[str]:
         """The indexes that list it."""
         own = [variant_root(self.variant)] if self.variant else []
-        return own if "+" in self.version else [*own, "simple/"]
+        return own if "+" in self.version else [*own, COMMON_ROOT]
 
     @classmethod
     def of(cls, artifact: Artifact, stored: Listed) -> Self:

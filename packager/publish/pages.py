@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 from urllib.parse import quote
 
+from packager.formats.variant_json import variants_filename
 from packager.publish.catalog import Entry
-from packager.publish.variant_labels import variants_filename
 
 _API_VERSION = "1.1"
 

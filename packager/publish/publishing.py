@@ -101,6 +101,7 @@ def _confirm(shipment: Shipment, patience: Patience) -> None:
             raise TransientError(
                 f"{shipment.target.name} does not list all that it took, with the right hashes.",
                 evidence=lacking,
+                cure="Check the target's index-url." if shipment.target.kind == "upload" else "",
             )
         shipment.states.update(states)
 

@@ -14,13 +14,13 @@ from packager.errors import (
     PublishRefusedError,
     UsageError,
 )
+from packager.formats.variant_json import variants_filename
 from packager.publish.catalog import Entry
 from packager.publish.holdings import project_name, refusing
 from packager.publish.selection import is_of_release, parse_version
 from packager.publish.static_destination import StaticDestination
 from packager.publish.static_index import Entries, StaticIndex
 from packager.publish.targets import Target
-from packager.publish.variant_labels import variants_filename
 from packager.settings.project import Project
 from packager.stores.patience import Patience
 from packager.stores.store import StoreError

@@ -9,12 +9,12 @@ from packager import events
 from packager.errors import FormatError
 from packager.formats.record import Record
 from packager.publish.artifacts import Artifact
-from packager.publish.catalog import Entry, requirements_digest, variant_root
+from packager.publish.catalog import COMMON_ROOT, Entry, requirements_digest, variant_root
 from packager.publish.destination import Published, conflict_error, install_command
 from packager.publish.report import Findings, State
 from packager.publish.static_index import FILE, JSON, METADATA, Entries, StaticIndex
 from packager.publish.targets import Target
-from packager.publish.variant_labels import merge_variant_documents
+from packager.publish.variant_labels import merge_labels
 from packager.stores.opening import open_store
 from packager.stores.patience import Patience
 from packager.stores.s3_connection import S3Options
@@ -31,7 +31,7 @@ class StaticDestination:
         options = S3Options(table.endpoint_url, table.acl, grants, patience)
         self.store = open_store(table.url, target.base, options)
         self.index = StaticIndex(self.store)
-        self._keys: dict[str, str] = {}
+        self._filed: dict[str, Entry] = {}
         self._probed = False
 
     def place(self, artifact: Artifact) -> str:
@@ -46,7 +46,7 @@ class StaticDestination:
             shares_index = entry.variant == artifact.variant or not artifact.version.local
             if entry.filename == artifact.filename and shares_index:
                 if (held := self.store.sha256(entry.key)) is not None:
-                    self._keys[artifact.filename] = entry.key
+                    self._filed[artifact.filename] = entry
                     return held
                 if entry.sha256 != artifact.file.sha256:
                     return entry.sha256
@@ -91,11 +91,10 @@ class StaticDestination:
 
         states: dict[str, State] = {}
         for artifact in artifacts:
-            stored = self.store.find(self._key(artifact))
-            entry = Entry.of(artifact, stored) if stored else None
-            if entry is None or self.store.sha256(entry.key) != entry.sha256:
+            if self.store.sha256(self._key(artifact)) != artifact.file.sha256:
                 states[artifact.filename] = "absent"
             else:
+                entry = self._entry(artifact)
                 link = f"#sha256={entry.sha256}".encode()
                 listed = all(link in page(f"{root}{artifact.name}/") for root in entry.roots)
                 states[artifact.filename] = "live" if listed else "stored"
@@ -103,7 +102,8 @@ class StaticDestination:
 
     def install_command(self, artifact: Artifact) -> str:
         base = (self.target.settings.public_url or self.store.public_url()).rstrip("/")
-        root = variant_root(artifact.variant) if artifact.variant else "simple/"
+        variant = self._variant(artifact)
+        root = variant_root(variant) if variant else COMMON_ROOT
         return install_command(artifact, f"{base}/{root}")
 
     def files(self, project: str, names: Sequence[str]) -> list[Published]:
@@ -128,14 +128,19 @@ class StaticDestination:
             )
 
     def _key(self, artifact: Artifact) -> str:
-        usual = f"{artifact.variant or 'sdist'}/{artifact.filename}"
-        return self._keys.get(artifact.filename, usual)
+        filed = self._filed.get(artifact.filename)
+        return filed.key if filed else f"{artifact.variant or 'sdist'}/{artifact.filename}"
+
+    def _variant(self, artifact: Artifact) -> str | None:
+        """A file that `index` adopted stays in the index that it was given."""
+        filed = self._filed.get(artifact.filename)
+        return filed.variant if filed else artifact.variant
 
     def _entry(self, artifact: Artifact) -> Entry:
         stored = self.store.find(self._key(artifact))
         if stored is None:
             raise StoreError(f"{artifact.filename} was deleted while it was being published.")
-        return Entry.of(artifact, stored)
+        return Entry.of(artifact, stored).model_copy(update={"variant": self._variant(artifact)})
 
     def _add(self, artifacts: Sequence[Artifact], entries: Entries) -> None:
         """Each file is looked for after the catalogue was read, so no prune can slip between."""
@@ -150,7 +155,7 @@ class StaticDestination:
     def _foreign_pages(self, artifacts: Sequence[Artifact]) -> Iterator[str]:
         """Pages with no catalogue behind them are someone else's, and hold links to keep."""
         for name, group in _by_name(artifacts).items():
-            roots = ["simple/", *{variant_root(each.variant) for each in group if each.variant}]
+            roots = [COMMON_ROOT, *{variant_root(each.variant) for each in group if each.variant}]
             for page in (f"{root}{tail}index.html" for root in roots for tail in ("", f"{name}/")):
                 own = page.removesuffix("index.html") not in roots
                 if self.store.find(page):
@@ -203,12 +208,14 @@ def _neighbour_problems(artifact: Artifact, held: Sequence[Entry]) -> Iterator[s
 
 def _label_problems(artifacts: Sequence[Artifact], held: Sequence[Entry]) -> Iterator[str]:
     for version in {str(each.version) for each in artifacts if each.variant_document}:
-        documents = [each.variant_document for each in held if each.version == version]
-        documents += [each.variant_document for each in artifacts if str(each.version) == version]
+        documents = {e.filename: e.variant_document for e in held if e.version == version}
+        documents |= {
+            e.filename: e.variant_document for e in artifacts if str(e.version) == version
+        }
         try:
-            merge_variant_documents(filter(None, documents))
-        except ValueError as error:
-            yield f"The labels of version {version} contradict each other: {error}."
+            merge_labels({name: document for name, document in documents.items() if document})
+        except FormatError as error:
+            yield str(error)
 
 
 def _joined(record: Record, content: bytes | None) -> bytes:

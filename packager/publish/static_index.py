@@ -5,14 +5,14 @@ that was read after the page was, so no page can go back to an earlier state.
 """
 
 import functools
-import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from packager.errors import FormatError
+from packager.formats.variant_json import variants_filename
 from packager.publish import pages
-from packager.publish.catalog import ROOT_KEY, Catalog, Entry, Names, catalog_key
-from packager.publish.variant_labels import merge_variant_documents, variants_filename
+from packager.publish.catalog import COMMON_ROOT, ROOT_KEY, Catalog, Entry, Names, catalog_key
+from packager.publish.variant_labels import merge_labels
 from packager.stores.store import Headers, Store, update
 
 HTML = Headers("text/html; charset=utf-8")
@@ -85,7 +85,7 @@ class StaticIndex:
         for (root, version), entry in labelled.items():
             key = f"{root}{name}/{variants_filename(name, version)}"
             if seed:
-                self.store.swap(key, self._merged([entry]), JSON, None)
+                self.store.swap(key, _merged([entry], root), JSON, None)
             else:
                 merged = functools.partial(self._variant_file, name, root, version)
                 update(self.store, key, JSON, merged)
@@ -93,16 +93,7 @@ class StaticIndex:
     def _variant_file(self, name: str, root: str, version: str, _: bytes | None) -> bytes | None:
         listed = self.catalog(name).listed_in(root)
         labelled = [each for each in listed if each.version == version and each.variant_document]
-        return self._merged(labelled) if labelled else None
-
-    def _merged(self, entries: Sequence[Entry]) -> bytes:
-        try:
-            merged = merge_variant_documents(each.variant_document or {} for each in entries)
-        except ValueError as error:
-            raise FormatError(
-                f"The labels of version {entries[0].version} contradict each other: {error}."
-            ) from None
-        return json.dumps(merged, indent=2).encode() + b"\n"
+        return _merged(labelled, root) if labelled else None
 
     def _name_page(self, name: str, root: str) -> pages.Document:
         catalog = self.catalog(name)
@@ -138,6 +129,11 @@ class StaticIndex:
     def _parse_names(self, content: bytes | None) -> Names:
         origin = f"{self.store.location}/{ROOT_KEY}"
         return Names() if content is None else _with_cure(Names, content, origin)
+
+
+def _merged(entries: Sequence[Entry], root: str) -> bytes:
+    documents = {e.filename: e.variant_document for e in entries if e.variant_document}
+    return merge_labels(documents, one_variant=root != COMMON_ROOT)
 
 
 def _with_cure(kind: type[D], content: bytes, origin: str) -> D:

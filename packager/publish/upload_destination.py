@@ -53,7 +53,13 @@ class UploadDestination:
             from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
             return PYPI_SIMPLE_ENDPOINT
-        return self._url.rstrip("/").removesuffix("/legacy") + "/simple/"
+        base = self._url.rstrip("/")
+        if base.endswith("/legacy"):
+            return base.removesuffix("legacy") + "simple/"
+        # devpi alone spells it with a plus, and says who it is at +api.
+        reply = self._get(f"{base}/+api", {"Accept": "application/json"})
+        is_devpi = reply.status_code == 200 and '"simpleindex"' in reply.text
+        return f"{base}/+simple/" if is_devpi else f"{base}/simple/"
 
     def place(self, artifact: Artifact) -> str:
         return self._url
@@ -185,6 +191,12 @@ class UploadDestination:
             return (login.username, login.password) if login else None
         return None
 
+    def _get(self, url: str, headers: dict[str, str]) -> "Response":
+        reply = self._web.request("GET", url, headers=headers)
+        if auth := self._auth_for(url, reply.status_code):
+            return self._web.request("GET", url, headers=headers, auth=auth)
+        return reply
+
     def _download(self, url: str, path: Path) -> None:
         status = self._web.download(url, path)
         if auth := self._auth_for(url, status):
@@ -217,9 +229,7 @@ class UploadDestination:
 
         headers = {"Accept": ACCEPT_JSON_PREFERRED, "Cache-Control": "max-age=0"}
         for _ in range(_MAX_REDIRECTS):
-            reply = self._web.request("GET", url, headers=headers)
-            if auth := self._auth_for(url, reply.status_code):
-                reply = self._web.request("GET", url, headers=headers, auth=auth)
+            reply = self._get(url, headers)
             if not reply.is_redirect:
                 break
             onward = urljoin(url, reply.headers["Location"])

@@ -1,6 +1,7 @@
 """Settings for the places that wheels are published to."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from packaging.version import Version
 from pydantic import AfterValidator, model_validator
@@ -32,7 +33,7 @@ _ONLY_FOR = {
 
 def target_kind(url: str) -> TargetKind:
     """Raises ValueError, with words for the user, for an address of no known kind."""
-    scheme, separator, rest = url.partition("://")
+    scheme, separator, _ = url.partition("://")
     if not url.strip():
         raise ValueError("the address is empty")
     if not separator:
@@ -41,7 +42,13 @@ def target_kind(url: str) -> TargetKind:
         return "folder"
     if scheme not in {"http", "https", "s3"}:
         raise ValueError(f"{scheme}:// is not supported; use https://, s3:// or a folder")
-    if not rest.partition("/")[0]:
+    try:
+        parts = urlsplit(url)
+        host, _port = parts.hostname, parts.port
+    except ValueError:
+        # urllib's own message can quote part of a password.
+        raise ValueError("its host or port is malformed") from None
+    if not host:
         raise ValueError(f"the address names no {'bucket' if scheme == 's3' else 'host'}")
     return "s3" if scheme == "s3" else "upload"
 

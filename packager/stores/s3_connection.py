@@ -16,7 +16,8 @@ T = TypeVar("T")
 THREADS = 8
 
 _ON_DEMAND: Final = "when_required"
-_TRANSIENT_CODES = {"RequestTimeout", "SlowDown", "InternalError", "IncompleteBody", "BadDigest"}
+_DAMAGED_ON_THE_WAY = {"IncompleteBody", "BadDigest", "XAmzContentChecksumMismatch"}
+_TRANSIENT_CODES = {"RequestTimeout", "SlowDown", "InternalError", *_DAMAGED_ON_THE_WAY}
 _DENIED = "Allow s3:ListBucket, GetObject, PutObject, DeleteObject and AbortMultipartUpload."
 _CURES = {
     "NoSuchBucket": "Create the bucket, or correct the address.",

@@ -8,9 +8,9 @@ import pytest
 from packager.errors import FormatError
 from packager.formats.variant_json import (
     VARIANT_FILE,
-    index_file_name,
     merge_variants,
     variant_json,
+    variants_filename,
 )
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import read_dist_info
@@ -34,7 +34,7 @@ def index(tmp_path):
         labelled = [each for each in wheels if WheelName.parse(each.name).label]
         documents = [(each.name, read_dist_info(each, VARIANT_FILE)) for each in labelled]
         folder = (tmp_path / "dist").rename(tmp_path / "demo")
-        merged = folder / index_file_name(WheelName.parse(wheels[0].name))
+        merged = folder / variants_filename("demo", WheelName.parse(wheels[0].name).version)
         merged.write_bytes(merge_variants(documents, **options))
         return f"http://127.0.0.1:{server.server_port}/", asked
 

@@ -1,0 +1,232 @@
+import base64
+import dataclasses
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from packager import events, process
+from packager.errors import PublishRefusedError
+from packager.files import file_sha256
+from packager.publish.holdings import promote
+from packager.publish.publishing import check_targets
+from packager.publish.report import PublishRequest, UnfinishedError
+from packager.settings.project import load_project
+from support import servers
+from support.cli import packager
+from support.proxy import DROP, STALL, Reply, proxy
+from support.publishing import QUICK, actions, built, configure, install, publish_in, refusal, sdist
+
+pytestmark = pytest.mark.usefixtures("home")
+
+
+@pytest.fixture
+def name():
+    return servers.unique_name()
+
+
+def in_front(rule=lambda request: None):
+    return proxy(servers.pypiserver().upload_url, rule)
+
+
+def posts(front):
+    return [each for each in front.seen if each.method == "POST" and each.path == "/"]
+
+
+def json_reply(document, status=200, kind="application/json"):
+    return Reply(status, json.dumps(document).encode(), {"Content-Type": kind})
+
+
+@pytest.mark.parametrize(("server", "client"), [("pypiserver", "pip"), ("devpi", "uv")])
+def test_upload_install_skip_and_conflict(server, client, name, tmp_path, dist, signed_in):
+    index = servers.pypiserver() if server == "pypiserver" else servers.devpi().index()
+    configure(tmp_path, index=index.settings)
+    first = file_sha256(built(dist, f"{name}-1.0"))
+    report = publish_in(tmp_path)
+    assert f"'{name}' is new to this index" in report.warnings[0]
+    advised_index, requirement = report.installs[0].command.split()[-2:]
+    assert install(client, advised_index, requirement, tmp_path / "env") == "cpu 1.0"
+    assert actions(publish_in(tmp_path)) == ["skip"]
+    second = file_sha256(built(dist, f"{name}-1.0", files={"demo/changed.py": ""}))
+    message = refusal(tmp_path)
+    assert first in message
+    assert second in message
+
+
+def test_a_refused_name_stops_the_release_and_a_rerun_finishes_it(name, tmp_path, dist, signed_in):
+    cpu, cuda = built(dist, f"{name}-1.0"), built(dist, f"{name}_cu130-1.0", "cu130")
+    source, taken = sdist(dist, f"{name}-1.0"), [f"{name}-cu130".encode()]
+    reason = f"<html><b>Not yours</b>; you sent {servers.PASSWORD}</html>".encode()
+
+    def rule(request):
+        return Reply(403, reason) if taken and taken[0] in request.body else None
+
+    with in_front(rule) as front:
+        configure(tmp_path, index=f'url = "{front.url}/"')
+        ran = packager("-v", "publish", "--json", cwd=tmp_path, code=4)
+        assert f"'{name}-cu130' is new to this index" in ran.stderr
+        assert f"403 to {cuda.name}, of the project '{name}-cu130'" in ran.stderr
+        assert "Not yours" in ran.stderr
+        assert servers.PASSWORD not in ran.output
+        states = {each["file"]: each["state"] for each in ran.json["deliveries"]}
+        assert states == {cpu.name: "live", cuda.name: "absent", source.name: "absent"}
+        taken.clear()
+        assert actions(publish_in(tmp_path)) == ["skip", "upload", "upload"]
+        assert source.name.encode() in posts(front)[-1].body
+
+
+def test_429_500_a_stall_and_a_lost_reply_are_outlasted(name, tmp_path, dist, signed_in):
+    built(dist, f"{name}-1.0")
+    faults, heard = [DROP, STALL, Reply(500), Reply(429, headers={"Retry-After": "1"})], []
+    with (
+        in_front(lambda r: faults.pop() if r.method == "POST" else None) as front,
+        events.listening(heard.append),
+    ):
+        configure(tmp_path, index=f'url = "{front.url}/"')
+        report = publish_in(tmp_path, patience=dataclasses.replace(QUICK, stall=2))
+    assert (len(posts(front)), report.deliveries[0].state) == (4, "live")
+    assert "Trying again in 1 s" in str(heard)
+
+
+def test_an_accepted_file_that_is_never_listed_is_no_success(tmp_path, dist, signed_in):
+    built(dist)
+    with proxy(rule=lambda r: Reply(200) if r.method == "POST" else None) as front:
+        configure(tmp_path, index=f'url = "{front.url}/"')
+        with pytest.raises(UnfinishedError, match="stored, but not listed"):
+            publish_in(tmp_path)
+
+
+def test_a_wrong_password_sends_nothing(name, tmp_path, dist, signed_in, monkeypatch):
+    monkeypatch.setenv("TWINE_PASSWORD", "mistaken")
+    configure(tmp_path, index=servers.pypiserver().settings)
+    built(dist, f"{name}-1.0")
+    assert "Check the credentials" in refusal(tmp_path)
+
+
+def test_credentials_are_demanded_before_anything_is_sent(name, tmp_path, dist):
+    built(dist, f"{name}-1.0")
+    with in_front() as front:
+        configure(tmp_path, index=f'url = "{front.url}/"', site='url = "site"')
+        assert actions(publish_in(tmp_path, to=["index"], offline=True)) == ["unchecked"]
+        assert front.seen == []
+        assert "no credentials" in refusal(tmp_path, to=["site", "index"])
+        with pytest.raises(PublishRefusedError, match="no credentials"):
+            check_targets(load_project(tmp_path), PublishRequest(to=["index"]))
+    assert not (tmp_path / "site").exists()
+
+
+def test_pypirc_opens_a_private_index_and_attestations_go_along(name, tmp_path, dist, home):
+    wheel = built(dist, f"{name}-1.0")
+    wheel.with_name(f"{wheel.name}.publish.attestation").write_text('{"witness": "seen-it"}')
+    with in_front(lambda r: None if r.headers["Authorization"] else Reply(401)) as front:
+        (home / ".pypirc").write_text(
+            f"[distutils]\nindex-servers = own\n[own]\nrepository = {front.url}\n"
+            f"username = {servers.USER}\npassword = {servers.PASSWORD}\n"
+        )
+        publish_in(tmp_path, *dist.glob("[!.]*"), to=[f"{front.url}/"])
+    assert b"seen-it" in posts(front)[0].body
+
+
+def test_a_password_in_the_address_is_used_and_never_shown(name, tmp_path, dist, monkeypatch):
+    built(dist, f"{name}-1.0")
+    commands, run = [], process.run
+    monkeypatch.setattr(process, "run", lambda c, **k: commands.append(c) or run(c, **k))
+    url = servers.pypiserver().upload_url.replace("//", f"//{servers.USER}:{servers.PASSWORD}@")
+    report = publish_in(tmp_path, to=[url])
+    assert report.deliveries[0].state == "live"
+    assert commands
+    assert servers.PASSWORD not in f"{report} {commands}"
+
+
+def test_build_steps_inherit_no_publishing_credentials(signed_in):
+    inherited = process.own_environment().values()
+    assert servers.PASSWORD not in inherited
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in inherited
+
+
+def test_the_login_can_come_from_secrets_manager(name, tmp_path, dist, monkeypatch):
+    aws = servers.moto()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", aws.url)
+    configure(tmp_path, index=f'{servers.pypiserver().settings}secret = "{name}"')
+    built(dist, f"{name}-1.0")
+    assert f"The secret '{name}' cannot be read" in refusal(tmp_path)
+    login = json.dumps({"username": servers.USER, "password": servers.PASSWORD})
+    aws.client("secretsmanager").create_secret(Name=name, SecretString=login)
+    assert publish_in(tmp_path).deliveries[0].state == "live"
+
+
+def test_trusted_publishing_mints_a_token_only_to_upload(name, tmp_path, dist, monkeypatch):
+    def encoded(text):
+        return base64.urlsafe_b64encode(text.encode()).decode()
+
+    identity = ".".join([encoded("{}"), encoded('{"aud": "stand-in"}'), "signature"])
+    registered = []
+
+    def rule(request):
+        if request.path == "/_/oidc/audience":
+            return json_reply({"audience": "stand-in"})
+        if request.path.startswith("/ci-identity"):
+            return json_reply({"value": identity})
+        if request.path == "/_/oidc/mint-token":
+            if json.loads(request.body)["token"] in registered:
+                return json_reply({"token": "minted"})
+            return json_reply({"errors": [{"code": "invalid", "description": "no match"}]}, 422)
+        if request.headers["Authorization"] == f"Basic {encoded('__token__:minted')}":
+            real = encoded(f"{servers.USER}:{servers.PASSWORD}")
+            request.headers.replace_header("Authorization", f"Basic {real}")
+        return None
+
+    built(dist, f"{name}-1.0")
+    with in_front(rule) as front:
+        monkeypatch.setenv("GITHUB_ACTIONS", "true")
+        monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "dummy")
+        monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{front.url}/ci-identity")
+        configure(tmp_path, index=f'url = "{front.url}/"\nrules = "pypi"')
+        publish_in(tmp_path, dry_run=True)
+        assert {request.method for request in front.seen} == {"GET"}
+        assert "invalid: no match" in refusal(tmp_path)
+        registered.append(identity)
+        assert publish_in(tmp_path).deliveries[0].state == "live"
+
+
+def test_warnings_of_an_old_release_and_of_the_quota(tmp_path, dist, signed_in):
+    built(dist)
+    built(dist, "demo_cu130-1.0", "cu130")
+    old = {
+        "filename": "demo-1.0.tar.gz",
+        "url": "demo-1.0.tar.gz",
+        "hashes": {},
+        "upload-time": (datetime.now(UTC) - timedelta(days=20)).isoformat(),
+    }
+    page = {"meta": {"api-version": "1.1"}, "name": "demo", "files": [old]}
+    listing = json_reply(page, kind="application/vnd.pypi.simple.v1+json")
+    with proxy(rule=lambda r: listing if r.path == "/simple/demo/" else None) as front:
+        configure(tmp_path, index=f'url = "{front.url}/legacy/"\nrules = "pypi"')
+        warnings = "\n".join(publish_in(tmp_path, dry_run=True).warnings)
+    assert "demo 1.0 is 20 days old" in warnings
+    assert "4 projects a day, and this needs 1" in warnings
+    assert "'demo-cu130' is new" in warnings
+    assert "'demo' is new" not in warnings
+
+
+def test_a_listing_without_hashes_is_judged_by_the_bytes(tmp_path, dist, signed_in):
+    wheel = built(dist)
+    answers = {
+        "/simple/demo/": Reply(200, f'<a href="/file">{wheel.name}</a>'.encode()),
+        "/file": Reply(200, wheel.read_bytes()),
+    }
+    with proxy(rule=lambda request: answers.get(request.path)) as front:
+        assert actions(publish_in(tmp_path, to=[front.url], dry_run=True)) == ["skip"]
+        answers["/file"] = Reply(200, b"other")
+        assert "other contents" in refusal(tmp_path, to=[front.url], dry_run=True)
+
+
+def test_promotion_from_one_upload_api_runs_the_static_gates(name, tmp_path, dist, signed_in):
+    configure(tmp_path, index=servers.pypiserver().settings, site='url = "site"')
+    wheel = built(dist, f"{name}-1.0")
+    publish_in(tmp_path, to=["index"])
+    promote(load_project(tmp_path), "1.0", "index", PublishRequest(to=["site"]), name)
+    assert (tmp_path / "site/cpu" / wheel.name).read_bytes() == wheel.read_bytes()
+    record = json.loads((tmp_path / f"site/cpu/{wheel.name}.json").read_bytes())
+    assert "structure" in [gate["name"] for gate in record["gates"]]
