@@ -1,0 +1,39 @@
+"""Runs a PEP 517 hook so that the wheel it writes is stored, not deflated.
+
+Usage: python hook_runner.py HOOK_SCRIPT ARGUMENT...
+
+That wheel is unpacked again at once, and deflating a large library is most of what a backend's
+packing costs. This runs in the backend's environment, on any Python from 3.8.
+"""
+
+import os
+import sys
+
+# As if the hook's script had been started itself: the modules beside this one must stay unseen.
+if os.path.samefile(sys.path[0], os.path.dirname(__file__)):  # noqa: PTH120, PTH121
+    sys.path[0] = os.path.dirname(sys.argv[1])  # noqa: PTH120
+
+import runpy
+import zipfile
+from typing import Any
+
+_usual_open: Any = zipfile.ZipFile.open
+
+
+def _open(archive: Any, name: Any, mode: str = "r", *rest: Any, **options: Any) -> Any:
+    if mode == "w" and _is_wheel(archive.filename):
+        archive.compression = zipfile.ZIP_STORED
+        if isinstance(name, zipfile.ZipInfo):
+            name.compress_type = zipfile.ZIP_STORED
+    return _usual_open(archive, name, mode, *rest, **options)
+
+
+def _is_wheel(file: object) -> bool:
+    path = os.path.realpath(f"/proc/self/fd/{file}") if isinstance(file, int) else file
+    return str(path).endswith(".whl")
+
+
+if __name__ == "__main__":
+    zipfile.ZipFile.open = _open  # type: ignore[method-assign, assignment]
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")

@@ -1,0 +1,110 @@
+"""A prebuilt payload to an installed wheel: packager beside the usual chain."""
+
+import shutil
+import zipfile
+from dataclasses import dataclass
+from statistics import median
+
+from index_downloads import download
+from speed.measuring import Row, build, listed, usual_chain
+
+_PYPROJECT = """
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+"""
+_SETUP = """
+from setuptools import Distribution, setup
+
+class Binary(Distribution):
+    def has_ext_modules(self):
+        return True
+
+setup(
+    name="payload", version="1.0", packages=["{package}"], package_data={{"": ["**/*"]}},
+    long_description="A payload.", long_description_content_type="text/plain", distclass=Binary,
+)
+"""
+_SETTINGS = """
+toolchain.kind = "host"
+repair.search = ["../outside"]
+repair.strip = "none"
+"""
+_ONLY_WHAT_THE_CHAIN_DOES = ("--no-cache", "--skip", "oldest-libc", "--skip", "baseline-cpu")
+
+
+@dataclass
+class Payload:
+    requirement: str
+    library: str
+    outside: dict[str, str]
+    """Members that are moved out, so that they must be grafted, and their licences."""
+    speed_up: float | None = None
+
+
+PAYLOADS = {
+    "mxnet": Payload(
+        "mxnet==1.9.1",
+        "libmxnet.so",
+        {"libopenblas": "BSD-3-Clause", "libgfortran": "GPL-3.0-or-later WITH GCC-exception-3.1"},
+        speed_up=4,
+    ),
+    "xgboost": Payload(
+        "xgboost==3.2.0",
+        "lib/libxgboost.so",
+        {"libgomp": "GPL-3.0-or-later WITH GCC-exception-3.1"},
+    ),
+}
+
+
+def make_project(package, work):
+    payload, root, outside = PAYLOADS[package], work / "project", work / "outside"
+    shutil.rmtree(work, ignore_errors=True)
+    outside.mkdir(parents=True)
+    with zipfile.ZipFile(download(payload.requirement, "manylinux", "x86_64")) as wheel:
+        wheel.extractall(root, [name for name in wheel.namelist() if ".dist-info/" not in name])
+    settings = _SETTINGS
+    for stem, spdx in payload.outside.items():
+        (library,) = root.rglob(f"{stem}*.so*")
+        library.rename(outside / library.name)
+        settings += f'licenses.bundled."{stem}*" = {{ spdx = "{spdx}", files = "LICENSE" }}\n'
+    loader = f"import ctypes\nctypes.CDLL(__path__[0] + '/{payload.library}')\n"
+    (root / package / "__init__.py").write_text(loader)
+    (root / "LICENSE").write_text("Stands in for a licence text; this wheel is never published.\n")
+    (root / "pyproject.toml").write_text(_PYPROJECT)
+    (root / "setup.py").write_text(_SETUP.format(package=package))
+    (root / "packager.toml").write_text(settings)
+    return root
+
+
+def measure(package, work, repeats):
+    payload, root = PAYLOADS[package], make_project(package, work)
+    env = {"LD_LIBRARY_PATH": str(work / "outside")}
+    _, best = build(root, *_ONLY_WHAT_THE_CHAIN_DOES, "--set", "compression=best")
+    ours, chain, with_uv = [], [], []
+    for _ in range(repeats):
+        shutil.rmtree(root / ".packager")
+        shutil.rmtree(root / "dist")
+        seconds, record = build(root, *_ONLY_WHAT_THE_CHAIN_DOES)
+        steps, size = usual_chain(root, work / "chain", package, env=env)
+        uv_steps, _ = usual_chain(root, work / "chain", package, with_uv=True, env=env)
+        ours.append(seconds)
+        chain.append(sum(steps.values()))
+        with_uv.append(sum(uv_steps.values()))
+    name, seconds = payload.requirement.replace("==", " "), median(ours)
+    ratio, goal = median(chain) / seconds, payload.speed_up
+    yield Row(f"{name}: packager", f"{seconds:.1f} s ({listed(record['times'])})")
+    yield Row(
+        f"{name}: the chain",
+        f"{median(chain):.1f} s ({listed(steps)}): **{ratio:.1f} times** as long",
+        *([f"{goal} times", ratio >= goal] if goal else []),
+    )
+    yield Row(
+        f"{name}: the chain with uv",
+        f"{median(with_uv):.1f} s: {median(with_uv) / seconds:.1f} times as long",
+    )
+    for setting, made, limit in (("default", record, 1.02), ("best", best, 1)):
+        share = made["size"] / size
+        yield Row(
+            f"{name}: size, `{setting}`", f"{share:.3f} of the chain's", f"{limit}", share <= limit
+        )
