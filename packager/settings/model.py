@@ -12,6 +12,7 @@ from packager.errors import UsageError
 from packager.platforms import Platform
 from packager.settings.build_tables import Compile, Cuda, Layout, Repair, Source, Toolchain
 from packager.settings.cache_table import Cache
+from packager.settings.ci_table import Ci
 from packager.settings.gate_tables import Limits, Smoke, Tier, Timing, Waiver
 from packager.settings.license_tables import Licenses
 from packager.settings.nightly import check_nightly
@@ -117,6 +118,7 @@ class Settings(Table):
     licenses: Licenses = Field(default_factory=Licenses)
     limits: Limits = Field(default_factory=Limits)
     cache: Cache = Field(default_factory=Cache)
+    ci: Ci = Field(default_factory=Ci)
     smoke: Smoke = Field(default_factory=Smoke)
     tests: dict[str, Tier] = {}
     """Test tiers, by name."""
