@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from packager.folders import cache_folder
 CACHE_FORMAT = 1
 
 _CHUNK = 1 << 20
+_WORTH_LINKING = 4 << 20
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
@@ -110,7 +112,7 @@ class StageCache:
 
     def restore(self, key: Key, entry: Entry) -> bool:
         """Put an entry's files back in the work folder: all of them, or none if one is damaged."""
-        waiting = empty_folder(self._work / "restoring")
+        waiting = empty_folder(self._work / f"restoring-{key.stage}")
         places = {waiting / str(n): self._work / name for n, name in enumerate(entry.files)}
         try:
             if not all(map(self._copy_out, places, entry.files.values())):
@@ -141,7 +143,7 @@ class StageCache:
         blob = self.blob_path(sha256)
         if not blob.is_file() or blob.stat().st_size != path.stat().st_size:
             with replacing(blob) as partial:
-                shutil.copyfile(path, partial)
+                _link_or_copy(path, partial)
         os.utime(blob)
         return {"sha256": sha256, "executable": is_executable(path)}
 
@@ -163,3 +165,12 @@ class StageCache:
         os.utime(blob)
         path.chmod(0o755 if file["executable"] else 0o644)
         return True
+
+
+def _link_or_copy(path: Path, blob: Path) -> None:
+    """Large files are seldom edited later, and a blob that is edited only fails its hash."""
+    with suppress(OSError):
+        if path.stat().st_size >= _WORTH_LINKING:
+            blob.hardlink_to(path)
+            return
+    shutil.copyfile(path, blob)

@@ -48,6 +48,7 @@ build_options = group(
     click.option("--tier", "tiers", multiple=True, metavar="NAME", help="Also run this test tier."),
     click.option("--skip", multiple=True, metavar="GATE", help="Record this gate as not-run."),
     click.option("--strict", is_flag=True, help="Fail a gate that cannot run."),
+    click.option("--no-compile", is_flag=True, help="Fail rather than compile what is not cached."),
     click.option("--baseline", metavar="WHEEL", help="Compare timings with this wheel."),
     click.option("--out", metavar="DIR", help="Put wheels here instead of dist/."),
     compile_options,

@@ -120,6 +120,8 @@ def check_jobs(jobs: Sequence[Job], options: BuildOptions) -> None:
     for job in jobs:
         build_system(job)
         added_requirements(job)
+    if options.no_cache and options.no_compile:
+        raise UsageError("--no-cache and --no-compile rule each other out.")
     if options.build_tag and not re.fullmatch(r"\d\w*", options.build_tag, re.ASCII):
         raise UsageError(
             f"--build-tag is '{options.build_tag}'; it must be a digit, then letters or digits."

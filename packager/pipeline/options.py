@@ -19,6 +19,7 @@ class BuildOptions:
     out: Path | None = None
     jobs: int | None = None
     no_cache: bool = False
+    no_compile: bool = False
     fail_fast: bool = False
 
 

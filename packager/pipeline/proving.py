@@ -1,6 +1,7 @@
 """The end of a job: gates on the final bytes, the record, and delivery to `dist/`."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from packager.formats.record import GateResult, Record, read_record, write_recor
 from packager.gates.check import check_wheel
 from packager.gates.request import GateRequest
 from packager.gates.smoke import Smoked, smoke_wheel
+from packager.pipeline.job import native
 from packager.pipeline.machine import machine_details
 from packager.pipeline.options import BuiltWheel
 from packager.pipeline.runner import Made, Runner
@@ -18,13 +20,19 @@ from packager.stages.pack import Packed
 
 DEBUG_FOLDER = ".debug"
 
+_WORTH_OVERLAPPING = 8 << 20
+
 
 def prove(run: Runner, packed: Packed, built_with: str, pythons: Sequence[str]) -> BuiltWheel:
-    record = _new_record(run, packed).with_gates(_checked(run, packed, built_with))
+    with ThreadPoolExecutor(1) as side:
+        checking = side.submit(_checked, run, packed, built_with)
+        early = _smoked(run, packed, built_with, pythons[0]) if _overlaps(run, packed) else None
+        record = _new_record(run, packed).with_gates(checking.result())
     for python in pythons:
         if _any_failed(record.gates):
             break
-        record = _smoked(run, packed, built_with, python).added_to(record)
+        record = (early or _smoked(run, packed, built_with, python)).added_to(record)
+        early = None
     record = record.model_copy(update={"times": dict(run.times), "timeline": tuple(run.timeline)})
     if _any_failed(record.gates):
         write_record(packed.wheel, record)
@@ -32,9 +40,15 @@ def prove(run: Runner, packed: Packed, built_with: str, pythons: Sequence[str]) 
     return BuiltWheel(_deliver(run, packed, record), record, packed.binaries)
 
 
+def _overlaps(run: Runner, packed: Packed) -> bool:
+    """Whether to smoke while checking. Tiers would delay a failure, and timings want quiet."""
+    large = packed.wheel.stat().st_size > _WORTH_OVERLAPPING
+    return large and run.threads() > 1 and not run.options.tiers and not run.job.settings.timing
+
+
 def _checked(run: Runner, packed: Packed, built_with: str) -> list[GateResult]:
     def make() -> Made[list[GateResult]]:
-        request = _request(run, packed)
+        request = _request(run, packed, "check")
         with run.stage("check"):
             results = check_wheel(packed.wheel, request)
         remove(request.work)
@@ -45,7 +59,7 @@ def _checked(run: Runner, packed: Packed, built_with: str) -> list[GateResult]:
 
 def _smoked(run: Runner, packed: Packed, built_with: str, python: str) -> Smoked:
     def make() -> Made[Smoked]:
-        request = _request(run, packed)
+        request = _request(run, packed, "smoke")
         with run.stage("smoke"):
             smoked = smoke_wheel(packed.wheel, request, python)
         remove(request.work)
@@ -66,14 +80,19 @@ def _is_settled(results: Sequence[GateResult], run: Runner) -> bool:
     }
 
 
-def _request(run: Runner, packed: Packed) -> GateRequest:
-    run.need_source()
+def _request(run: Runner, packed: Packed, stage: str) -> GateRequest:
     workspace, options = run.workspace, run.options
+    with run.setting_up:
+        if not run.has_source:
+            # The wheel came from the cache; a test may still name what was built.
+            gates = run.job.settings.model_dump_json(include={"smoke", "tests", "timing"})
+            native(run) if "{build}" in gates or "{install}" in gates else run.start_clean()
+        places = workspace.places(run.kit.prefix)
     return GateRequest(
         run.job.settings,
-        work=empty_folder(workspace.root / "gates"),
+        work=empty_folder(workspace.root / stage),
         logs=workspace.logs,
-        places=workspace.places(run.kit.prefix),
+        places=places,
         skip=frozenset(options.skip),
         strict=options.strict,
         tiers=options.tiers,

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from pydantic import TypeAdapter
 from packager import events
 from packager.cache.entries import Entry, Key, StageCache
 from packager.cache.witnesses import witness
+from packager.errors import BuildError
 from packager.files import empty_folder, files_under, value_sha256, write_atomically
 from packager.folders import cache_folder
 from packager.formats.record import StageRun
@@ -65,7 +67,8 @@ class Runner:
         self.timeline: list[StageRun] = []
         self._used: set[str] = set()
         self._witnesses: dict[str, str] = {}
-        self._source_is_copied = False
+        self.has_source = False
+        self.setting_up = threading.Lock()
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -105,11 +108,7 @@ class Runner:
             for folder in (workspace.build, workspace.install, workspace.backend_build):
                 empty_folder(folder)
             sync_source(self.snapshot, workspace)
-        self._source_is_copied = True
-
-    def need_source(self) -> None:
-        if not self._source_is_copied:
-            self.start_clean()
+        self.has_source = True
 
     def cached(self, key: Key, kind: type[T], make: Callable[[], Made[T]]) -> T:
         """The stage's value, with its files in the work folder: from a cache, or made now."""
@@ -118,6 +117,12 @@ class Runner:
         if entry := self._reuse(key, shared):
             self._note(key, entry)
             return adapter.validate_python(entry.value)
+        if self.options.no_compile and key.stage in {"compile", "backend"}:
+            raise BuildError(
+                f"--no-compile was given, and no cache holds the {key.stage} stage's result.",
+                cure="Build this commit with these settings first. Between machines, that takes "
+                "cache.url and packager.lock.",
+            )
         # Seen before the work, so that a change during it makes the result stale.
         named = witness(self._watched(key))
         made = make()

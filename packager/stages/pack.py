@@ -1,6 +1,7 @@
 """The pack stage: the wheel's facts go in, and it is written once."""
 
 import os
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def pack(
         tree, workspace.wheels, level=level, threads=threads, timestamp=_timestamp()
     )
     grafted = {each.path for each in facts.bundled}
-    own = [file_sha256(tree.root / name) for name in tree.elf_members() if name not in grafted]
+    with zipfile.ZipFile(wheel) as archive:
+        listed = [archive.getinfo(name) for name in tree.elf_members() if name not in grafted]
+    own = [(member.file_size, member.CRC) for member in listed]
     return Packed(wheel, file_sha256(wheel), facts, evidence, value_sha256(sorted(own)))
 
 

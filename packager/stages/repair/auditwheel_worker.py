@@ -9,6 +9,7 @@ policy; and asking the package manager for an SBOM that the licenses stage repla
 import importlib
 import os
 import struct
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -67,9 +68,25 @@ def _read_symbols_once() -> None:
     elfutils._get_section_by_type = section
 
 
+def _patch_into_new_files() -> None:
+    """When a file is overwritten, ext4 writes it to the disk at once, and the next reader waits."""
+    patcher: Any = importlib.import_module("auditwheel.patcher")
+
+    def patch(command: list[Any]) -> None:
+        path = Path(command[-1])
+        patched = path.with_name(f"{path.name}.patched")
+        subprocess.check_call([*command[:-1], "--output", patched, path])
+        patched.chmod(path.stat().st_mode)
+        path.unlink()
+        patched.rename(path)
+
+    patcher.check_call = patch
+
+
 def main() -> None:
     _work_in_place(Path(sys.argv.pop(1)))
     _read_symbols_once()
+    _patch_into_new_files()
     repair: Any = importlib.import_module("auditwheel.repair")
     repair.create_sbom_for_wheel = lambda **_: None
     sys.exit(importlib.import_module("auditwheel.main").main())
