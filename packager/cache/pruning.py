@@ -14,7 +14,7 @@ from packager.folders import cache_folder
 # Each match can go by itself. `solved/` stays: it is tiny, and keeps toolchains from changing.
 _DOWNLOADS = ("packages/*", "repodata", "downloads/*")
 _PRODUCTS = ("stages/*", "blobs/??/*", "ccache/?/?/*", "work/*")
-_TOOLS = ("prefixes/*", "systems/*", "emulators/*")
+_TOOLS = ("prefixes/*", "systems/*", "emulators/*", "zig/*")
 _DISCARDED = ".discarded-"
 
 

@@ -14,20 +14,19 @@ from packager.cache.entries import Key
 from packager.files import file_sha256, files_under, value_sha256
 from packager.folders import shipped_folder
 from packager.pipeline.options import BuildOptions
-from packager.settings.plan import Job
+from packager.settings.plan import GATE_KEYS, NO_EFFECT_KEYS, Job
 from packager.stages.compile.backend import backend_pins
-from packager.stages.compile.environment import passed_environment
 from packager.stages.compile.native import uses_install_tree
+from packager.stages.repair import repair_tools
 from packager.stages.source.snapshot import Snapshot
 from packager.toolchains.bundled_tools import tool_version
 from packager.toolchains.kit import Toolchain
 from packager.toolchains.lock import Resolver
+from packager.toolchains.passed import passed_environment
 
 _COMPILE_KEYS = ("source", "toolchain", "compile", "define", "env", "cuda")
 _BACKEND_KEYS = ("package", "config-settings", "layout")
 _REPAIR_KEYS = ("repair", "cpu-baseline")
-_GATE_KEYS = ("smoke", "tests", "timing", "waive", "limits", "features")
-_NO_EFFECT = ("publish", "variants", "platforms", "python", "cache", "assets", "minimum-version")
 # Paths that are read from outside the project, up to the first wildcard or placeholder.
 _OUTSIDE_PATH = re.compile(r"(?:^|[\s:;=,]|-[IL])((?:/|\.\./)[^:;,*?\[{]*)")
 
@@ -67,17 +66,17 @@ class Keys:
         return Key("backend", {**self.native().parts, **parts, **self._settings(_BACKEND_KEYS)})
 
     def repaired(self, python: str) -> Key:
-        tools = {"repair tools": [tool_version("auditwheel"), tool_version("patchelf")]}
+        tools = {"repair tools": list(map(tool_version, repair_tools(self.job.platform)))}
         return Key(
             "repair", {**self.backend(python).parts, **tools, **self._settings(_REPAIR_KEYS)}
         )
 
     def packed(self, python: str) -> Key:
-        others = sorted(self.job.settings.to_json().keys() - {*_GATE_KEYS, *_NO_EFFECT})
+        others = sorted(self.job.settings.to_json().keys() - {*GATE_KEYS, *NO_EFFECT_KEYS})
         parts = {
             "version options": [self.options.nightly, self.options.build_tag],
             "SOURCE_DATE_EPOCH": os.environ.get("SOURCE_DATE_EPOCH"),
-            "packing tools": [tool_version("zlib-ng"), tool_version("cyclonedx-python-lib")],
+            "packing tools": [tool_version("deflate"), tool_version("cyclonedx-python-lib")],
             # Markers and labels depend on the other platforms and variants.
             "settings files": _sibling_settings(self.job),
             "variants' names": _sibling_names(self.job),
@@ -93,7 +92,7 @@ class Keys:
             "tested on": [platform.uname(), python],
             "gate options": [sorted(options.skip), options.strict, options.tiers],
         }
-        return Key(stage, {**self.packed(built_with).parts, **parts, **self._settings(_GATE_KEYS)})
+        return Key(stage, {**self.packed(built_with).parts, **parts, **self._settings(GATE_KEYS)})
 
     def tool_versions(self) -> dict[str, str]:
         return {name: tool_version(name) for name in ("auditwheel", "cmake", "ninja", "patchelf")}
@@ -146,7 +145,7 @@ def _sibling_names(job: Job) -> list[str]:
 def _sibling_settings(job: Job) -> str:
     project = job.project
     files = [each.layer for entries in project.variant_files.values() for each in entries]
-    ignored = {*_GATE_KEYS, *_NO_EFFECT} - {"platforms"}
+    ignored = {*GATE_KEYS, *NO_EFFECT_KEYS} - {"platforms"}
     return value_sha256(
         [
             [pattern, {k: v for k, v in table.values.items() if k not in ignored}]

@@ -1,20 +1,65 @@
-"""The ELF files of an unpacked wheel, and the tools that edit them."""
+"""The binaries of an unpacked wheel, and the tools that edit them."""
 
+import mmap
 from pathlib import Path
 
 from packager import process
 from packager.errors import BuildError
-from packager.formats.elf import Elf, read_elf
+from packager.formats.elf import Elf, is_elf, read_elf
+from packager.formats.macho import Slice, is_macho, read_macho
+from packager.formats.pe import Pe, is_pe, read_pe
 from packager.formats.wheel_tree import WheelTree
+from packager.formats.wheel_writer import EARLIEST_TIME
 from packager.platforms import Platform
 from packager.toolchains.bundled_tools import bundled_tool
 from packager.toolchains.kit import Kit
 
 
+def is_native_code(path: Path) -> bool:
+    return is_elf(path) or is_pe(path) or is_macho(path)
+
+
+def native_members(tree: WheelTree) -> list[str]:
+    """Machine code, for whichever platform."""
+    return [member for member in tree.members() if is_native_code(tree.root / member)]
+
+
 def read_binaries(tree: WheelTree, platform: Platform) -> dict[str, Elf]:
     """Libraries and programs for the platform. Any others are left for the `tag` gate to refuse."""
     found = {member: read_elf(tree.root / member) for member in tree.elf_members()}
-    return {name: elf for name, elf in found.items() if elf.loadable and elf.arch == platform.arch}
+    arch = platform.machine if platform.binary_format == "elf" else None
+    return {name: elf for name, elf in found.items() if elf.loadable and elf.arch == arch}
+
+
+def read_pes(tree: WheelTree, platform: Platform) -> dict[str, Pe]:
+    """The same, for Windows."""
+    members = tree.members() if platform.binary_format == "pe" else ()
+    found = {name: read_pe(tree.root / name) for name in members if is_pe(tree.root / name)}
+    return {name: pe for name, pe in found.items() if pe.arch == platform.machine}
+
+
+def read_slices(tree: WheelTree, platform: Platform) -> dict[str, Slice]:
+    """The same, for macOS."""
+    members = tree.members() if platform.binary_format == "macho" else ()
+    return {name: found for name in members if (found := macho_slice(tree.root / name, platform))}
+
+
+def macho_slice(path: Path, platform: Platform) -> Slice | None:
+    slices = read_macho(path).slices if is_macho(path) else ()
+    return next((each for each in slices if each.arch == platform.machine), None)
+
+
+def has_symbol_table(pe: Path) -> bool:
+    """Only MinGW's binaries do. Others have nothing to strip, and may be signed."""
+    import pefile
+
+    with pefile.PE(pe, fast_load=True) as image:
+        return bool(image.FILE_HEADER.PointerToSymbolTable)
+
+
+def holds_bytes(path: Path, text: bytes) -> bool:
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(text) >= 0
 
 
 def patchelf(path: Path, *arguments: str, log: Path) -> None:
@@ -34,7 +79,8 @@ def objcopy(kit: Kit, option: str, source: Path, result: Path, *, log: Path) -> 
     process.run_or_fail(
         f"Could not strip {source.name}.",
         [kit.binutils["objcopy"], option, source, result],
-        env=process.clean_environment(),
+        # A Windows binary is stamped with the time of its last writing.
+        env=process.clean_environment() | {"SOURCE_DATE_EPOCH": str(EARLIEST_TIME)},
         log=log,
         cure='Set repair.strip = "none".',
     )

@@ -1,14 +1,29 @@
 """Which toolchain builds a job. A new kind is one module and one line here."""
 
+import importlib.util
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from packaging.utils import canonicalize_name
+
 from packager.errors import UsageError
+from packager.platforms import host_arch
+from packager.settings.layers import Problems, read_toml
 from packager.settings.plan import Job
+from packager.toolchains.cross_python import why_no_modules
+from packager.toolchains.from_file import FileToolchain, why_not_from_file
 from packager.toolchains.host import HostToolchain, why_not_host
 from packager.toolchains.kit import Toolchain
 from packager.toolchains.lock import Resolver
+from packager.toolchains.mingw import resolve_mingw, why_not_mingw
 from packager.toolchains.portable import resolve_portable, why_not_portable
+from packager.toolchains.provisioned import conda_subdir, is_native
+from packager.toolchains.zig import resolve_zig, why_not_zig, zig_serves
+
+# Build requirements that give away what a project compiles.
+_RUST = {"maturin", "setuptools-rust"}
+_MODULE_MAKERS = {"cython", "nanobind", "pybind11", "pythran"}
 
 
 @dataclass(frozen=True)
@@ -17,25 +32,65 @@ class _Kind:
     resolve: Callable[[Job, Resolver], Toolchain]
 
 
-_KINDS = {
-    "portable": _Kind(why_not_portable, resolve_portable),
-    "host": _Kind(why_not_host, lambda job, _: HostToolchain(job)),
-}
+_HOST = _Kind(why_not_host, lambda job, _: HostToolchain(job))
+_FILE = _Kind(why_not_from_file, lambda job, _: FileToolchain(job))
+_GCC = _Kind(why_not_portable, resolve_portable)
+_MINGW = _Kind(why_not_mingw, resolve_mingw)
+_ZIG = _Kind(why_not_zig, resolve_zig)
+
+
+def _kind(job: Job) -> _Kind:
+    platform, chosen = job.platform, job.settings.toolchain
+    if chosen.kind == "host":
+        here = platform.system == "Linux" and platform.arch == host_arch()
+        return _FILE if chosen.file and not here else _HOST
+    if conda_subdir(platform):
+        return _MINGW if platform.family == "win" else _GCC
+    if chosen.file:
+        return _FILE
+    return _ZIG if zig_serves(platform) else _GCC
 
 
 def refuse_unbuildable(jobs: Sequence[Job]) -> None:
     reasons = [
         f"{job.name}: {reason}"
         for job in jobs
-        if (reason := _KINDS[job.settings.toolchain.kind].why_not(job))
+        if (reason := _kind(job).why_not(job) or _why_not_across(job))
     ]
     if reasons:
         raise UsageError(
             "Not every job can be built here.",
             evidence=reasons,
-            cure="Choose other platforms with --platform.",
+            cure="Choose other platforms with --platform, change the setting in a "
+            '[platform."<pattern>"] table, or give the variant its supported-platforms.',
         )
 
 
+def _why_not_across(job: Job) -> str | None:
+    kind, platform = _kind(job), job.platform
+    if kind is _HOST or (kind is _GCC and is_native(platform)):
+        return None
+    required = _build_requirements(job)
+    if rust := sorted(required & _RUST):
+        return f"Rust is not cross-built, and the backend requires {rust[0]}"
+    if kind in {_ZIG, _FILE} and (makers := sorted(required & _MODULE_MAKERS)):
+        return f"the backend requires {makers[0]}, and {why_no_modules(platform)}"
+    if kind in {_ZIG, _MINGW} and job.settings.compile.test:
+        return "compile.test runs the target's programs, which cannot run during this build"
+    if kind is not _GCC and job.variant.cuda:
+        return "CUDA is built with conda-forge's compilers, for manylinux only"
+    if platform.family == "macosx" and importlib.util.find_spec("repairwheel") is None:
+        return "its repair tools come with the extra: install wheel-packager[cross]"
+    return None
+
+
+def _build_requirements(job: Job) -> set[str]:
+    pyproject = job.project.root / job.settings.package / "pyproject.toml"
+    table = read_toml(pyproject, "", Problems()).get("build-system")
+    listed = table.get("requires") if isinstance(table, dict) else None
+    texts = listed if isinstance(listed, list) else []
+    return {canonicalize_name(re.split(r"[^\w.-]", str(text).strip())[0]) for text in texts}
+
+
 def resolve_toolchain(job: Job, resolver: Resolver) -> Toolchain:
-    return _KINDS[job.settings.toolchain.kind].resolve(job, resolver)
+    return _kind(job).resolve(job, resolver)

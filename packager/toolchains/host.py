@@ -112,10 +112,8 @@ class HostToolchain:
 
 
 def why_not_host(job: Job) -> str | None:
-    if job.platform.family not in {"manylinux", "musllinux", "linux"}:
-        return "the host toolchain builds for Linux only"
-    if job.platform.arch != host_arch() and not job.settings.toolchain.file:
-        return f"this machine's compilers build for {host_arch()}"
+    if job.platform.system != "Linux" or job.platform.arch != host_arch():
+        return f"this machine's compilers build for Linux on {host_arch()}; set toolchain.file"
     return None
 
 

@@ -27,10 +27,16 @@ class Kit:
     isolated: bool
     """The host's headers and libraries are kept out."""
     link_flags: tuple[str, ...] = ()
+    static_runtime_flags: tuple[str, ...] = (
+        "-static-libstdc++",
+        "-Wl,--exclude-libs,libstdc++.a:libsupc++.a",
+    )
     runtime_libraries: tuple[Path, ...] = ()
     """What a program built here needs in order to run during the build."""
     cross: bool = False
     """What it builds is not for this machine."""
+    from_file: bool = False
+    """The compilers are those that `toolchain.file` names."""
     emulator: tuple[str, ...] = ()
     """What to put before a program of the target's, so that it runs during the build."""
     ccache: Path | None = None

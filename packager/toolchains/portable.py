@@ -1,85 +1,37 @@
 """conda-forge's compilers, with the sysroot of the platform's glibc."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packager import process
 from packager.errors import BuildError, UsageError
-from packager.files import value_sha256
-from packager.folders import cache_folder
-from packager.platforms import host_arch
 from packager.settings.plan import Job
 from packager.toolchains import conda, cuda
 from packager.toolchains.emulators import find_qemu
-from packager.toolchains.interpreters import python_request
 from packager.toolchains.kit import BINUTILS, BUILD_ID, Kit, cross_defines
 from packager.toolchains.lock import Resolver
+from packager.toolchains.provisioned import (
+    BUILD_TOOLS,
+    DEFAULT_MAJOR,
+    Provisioned,
+    is_native,
+    pkg_config_environment,
+    target_request,
+)
 
-DEFAULT_MAJOR = {"gcc": 14, "clang": 20}
 SYSROOTS = ((2, 17), (2, 28), (2, 34), (2, 39))
 
-_TOOLS = ("ccache", "make", "pkgconf")
 _RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libomp.so", "lib*san.so.?")
 # The host's shell and git would pick these up from LD_LIBRARY_PATH, and may not survive it.
 _HOST_TOOLS_NEED = ("libtinfo", "libncurses", "libreadline", "libssl", "libcrypto", "libcurl")
 
 
-@dataclass(frozen=True)
-class PortableToolchain:
-    job: Job
-    resolver: Resolver
-    compilers: conda.Prefix
-    tools: conda.Prefix
-    dependencies: conda.Prefix | None
-
-    @property
-    def prefixes(self) -> tuple[conda.Prefix, ...]:
-        return tuple(filter(None, (self.dependencies, self.compilers)))
-
-    @property
-    def digest(self) -> str:
-        return value_sha256([prefix.digest for prefix in (*self.prefixes, self.tools)])
-
-    @property
-    def watched(self) -> tuple[Path, ...]:
-        return ()
-
-    @property
-    def versions(self) -> Mapping[str, str]:
-        versions = {"kind": "portable"}
-        for prefix in self.prefixes:
-            for package in prefix.packages:
-                if any(_spec_name(spec) == package.name for spec in prefix.request.specs):
-                    versions[package.name.partition("_impl_")[0]] = package.version
-        return versions
-
-    def python_identity(self, version: str) -> str:
-        prefixes = (self.resolver.prefix(python_request(version)), self._target_python(version))
-        return "+".join(prefix.digest for prefix in prefixes if prefix)
-
-    def python(self, version: str) -> Path:
-        prefix = self.resolver.prefix(python_request(version))
-        return prefix.install(f"Python {version}").path / "bin/python"
-
-    def target_python(self, version: str) -> Path | None:
-        prefix = self._target_python(version)
-        return prefix.install(f"Python {version} ({self.job.platform})").path if prefix else None
-
-    def _target_python(self, version: str) -> conda.Prefix | None:
-        platform = self.job.platform
-        if platform.arch == host_arch():
-            return None
-        specs, subdir = python_request(version).specs, conda.SUBDIRS[platform.arch]
-        return self.resolver.prefix(conda.Request(specs, subdir, platform.glibc or ""))
-
+class PortableToolchain(Provisioned):
     def install(self) -> Kit:
         root = self.compilers.install("compilers").path
-        tools = self.tools.install("build tools").path
-        prefix = cache_folder() / "prefixes" / "empty"
-        if self.dependencies:
-            prefix = self.dependencies.install("native dependencies").path
+        tools, prefix = self.install_tools(), self.install_dependencies()
         triple = f"{self.job.platform.arch}-conda-linux-gnu"
         cc, cxx = self._drivers(root, triple)
         flags = ("-isystem", str(prefix / "include")) if self.dependencies else ()
@@ -92,15 +44,14 @@ class PortableToolchain:
         link_flags += [BUILD_ID, "-Xlinker", f"-rpath-link={os.pathsep.join(map(str, folders))}"]
         binutils = {name: root / f"bin/{triple}-{name}" for name in BINUTILS}
         binutils |= {name: root / f"bin/{triple}-{name}" for name in ("gcc-ar", "gcc-ranlib")}
-        binutils |= {"make": tools / "bin/make", "pkg-config": tools / "bin/pkgconf"}
-        env = {"PKG_CONFIG_LIBDIR": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig"}
+        env = pkg_config_environment(prefix)
         if self.job.variant.cuda:
             (toolkit,) = prefix.glob("targets/*-linux")
             env |= cuda.cuda_environment(prefix / "bin/nvcc", toolkit)
         kit = Kit(
             cc=(*cc, *flags),
             cxx=(*cxx, *flags),
-            binutils=binutils,
+            binutils=binutils | tools,
             prefix=prefix,
             path=(str(prefix / "bin"), process.SYSTEM_PATH),
             library_folders=folders,
@@ -110,10 +61,10 @@ class PortableToolchain:
                 *(path for pattern in _RUNTIMES for path in root.glob(f"lib/{pattern}")),
                 *(p for p in prefix.glob("lib/*.so*") if not p.name.startswith(_HOST_TOOLS_NEED)),
             ),
-            ccache=tools / "bin/ccache",
+            ccache=tools["ccache"],
             env=env,
         )
-        if self.job.platform.arch == host_arch():
+        if is_native(self.job.platform):
             return kit
         return replace(
             kit,
@@ -153,14 +104,10 @@ def _emulator(arch: str, sysroot: Path, folders: Sequence[Path]) -> tuple[str, .
     return ("env", f"LD_LIBRARY_PATH={libraries}", str(qemu), "-L", str(sysroot))
 
 
-def _spec_name(spec: str) -> str:
-    return next(iter(spec.translate(str.maketrans("=<>!~[", "      ")).split()), "")
-
-
 def why_not_portable(job: Job) -> str | None:
     platform = job.platform
     if platform.family != "manylinux" or platform.arch not in conda.SUBDIRS:
-        return "conda-forge has no compilers for it"
+        return "packager has no compilers for it; name some with toolchain.file"
     if platform.version < SYSROOTS[0]:
         return "the oldest glibc that can be built for is 2.17"
     return None
@@ -173,13 +120,13 @@ def resolve_portable(job: Job, resolver: Resolver) -> PortableToolchain:
         specs = (*cuda.toolkit_specs(job.variant.cuda), *specs)
     dependencies = None
     if specs:
-        dependencies = resolver.prefix(conda.Request(specs, subdir, job.platform.glibc or ""))
+        dependencies = resolver.prefix(target_request(job.platform, specs))
     compilers = _compiler_specs(job, subdir, dependencies)
     return PortableToolchain(
         job,
         resolver,
         resolver.prefix(conda.Request(compilers)),
-        resolver.prefix(conda.Request(_TOOLS)),
+        resolver.prefix(conda.Request(BUILD_TOOLS)),
         dependencies,
     )
 

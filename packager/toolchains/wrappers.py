@@ -168,22 +168,27 @@ def _cmake_toolchain(kit: Kit, wrapping: Wrapping) -> str:
         folders = [*HOST_FOLDERS, "/usr/lib64", "/usr/local/lib64", "/lib64", *sorted(arches)]
         lines += [
             "list(APPEND CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local /opt)",
-            f"list(APPEND CMAKE_IGNORE_PATH {_cmake_list(folders)})",
-            f"list(APPEND CMAKE_PREFIX_PATH {_cmake_list([kit.prefix])})",
+            f"list(APPEND CMAKE_IGNORE_PATH {cmake_list(folders)})",
+            f"list(APPEND CMAKE_PREFIX_PATH {cmake_list([kit.prefix])})",
             "set(CMAKE_FIND_USE_PACKAGE_REGISTRY OFF)",
         ]
     if kit.cross and kit.isolated:
-        lines.append(f"list(APPEND CMAKE_IGNORE_PATH {_cmake_list([kit.prefix / 'bin'])})")
+        lines.append(f"list(APPEND CMAKE_IGNORE_PATH {cmake_list([kit.prefix / 'bin'])})")
     if kit.emulator:
-        emulator = _cmake_list([wrapping.folder / "emulator"])
+        emulator = cmake_list([wrapping.folder / "emulator"])
         lines.append(f"set(CMAKE_CROSSCOMPILING_EMULATOR {emulator})")
-    lines += [f"set({name} {_cmake_list([value])})" for name, value in kit.define.items()]
+    lines += [f"set({name} {cmake_list([value])})" for name, value in kit.define.items()]
     if wrapping.toolchain_file:
-        lines.append(f"include({_cmake_list([wrapping.toolchain_file])})")
+        lines.append(f"include({cmake_list([wrapping.toolchain_file])})")
+    if kit.from_file:
+        # The same compilers, but watched, and with the job's flags.
+        for language, name in (("C", "cc"), ("CXX", "c++")):
+            wrapper = cmake_list([wrapping.folder / "bin" / name])
+            lines.append(f"set(CMAKE_{language}_COMPILER {wrapper})")
     return "\n".join(lines) + "\n"
 
 
-def _cmake_list(values: Iterable[str | Path]) -> str:
+def cmake_list(values: Iterable[str | Path]) -> str:
     return " ".join(f"[==[{value}]==]" for value in values)
 
 

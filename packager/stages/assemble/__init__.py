@@ -7,9 +7,10 @@ from packager.errors import BuildError
 from packager.files import empty_folder
 from packager.formats.wheel_tree import WheelTree
 from packager.stages.assemble.layout import lay_out, unpack_backend_wheel
-from packager.stages.assemble.python_tags import python_tags
+from packager.stages.assemble.python_tags import check_module_suffixes, python_tags
 from packager.stages.assemble.sonames import merge_soname_chains
 from packager.stages.assemble.strip import strip_binaries
+from packager.stages.binaries import native_members
 from packager.stages.workspace import Workspace
 from packager.toolchains.kit import Kit
 
@@ -17,8 +18,8 @@ from packager.toolchains.kit import Kit
 def assemble(wheel: Path, workspace: Workspace, kit: Kit, python: str) -> WheelTree:
     job, log = workspace.job, workspace.log("assemble")
     tree = unpack_backend_wheel(wheel, empty_folder(workspace.tree))
-    lay_out(tree, job.settings.layout, workspace.places(kit.prefix))
-    if not tree.elf_members():
+    lay_out(tree, job.settings.layout, workspace.places(kit.prefix), job.platform)
+    if not native_members(tree):
         raise BuildError(
             f"{wheel.name} holds no native code.",
             cure="If the backend does not compile the library, set [compile], and name what it "
@@ -26,9 +27,13 @@ def assemble(wheel: Path, workspace: Workspace, kit: Kit, python: str) -> WheelT
         )
     merge_soname_chains(tree, job.platform, log)
     strip_binaries(tree, job, kit, empty_folder(workspace.debug), log)
+    if kit.cross:
+        check_module_suffixes(tree, job.platform, python)
     interpreter, abi = python_tags(tree, job.platform, python)
-    # auditwheel keeps a manylinux tag that it is given, true or not.
-    name = replace(tree.name, python=interpreter, abi=abi, platform=f"linux_{job.platform.arch}")
+    # auditwheel keeps a manylinux tag that it is given, true or not, and knows of no ARMv6.
+    glibc = job.platform.family in {"manylinux", "linux"}
+    platform = f"linux_{job.platform.machine}" if glibc else job.platform.tag
+    name = replace(tree.name, python=interpreter, abi=abi, platform=platform)
     tree = WheelTree(tree.root, name)
     tree.write_wheel_file()
     return tree

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from packager.errors import BuildError
 from packager.files import copy_file, files_under, matches_any, remove
-from packager.formats.elf import is_elf
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import open_wheel
 from packager.formats.wheel_tree import WheelTree
+from packager.platforms import Platform
 from packager.settings.build_tables import Layout
 from packager.settings.places import Places
+from packager.stages.binaries import is_native_code
+from packager.stages.library_patterns import layout_matches
 
 _NEAR_MISSES = 6
 
@@ -32,10 +34,10 @@ def unpack_backend_wheel(wheel: Path, folder: Path) -> WheelTree:
     return WheelTree(folder, WheelName.parse(wheel.name))
 
 
-def lay_out(tree: WheelTree, layout: Layout, places: Places) -> None:
+def lay_out(tree: WheelTree, layout: Layout, places: Places, platform: Platform) -> None:
     _move_out_of_data(tree)
     matches = {
-        (folder, pattern): places.glob(pattern)
+        (folder, pattern): layout_matches(pattern, places, platform)
         for folder, patterns in layout.files.items()
         for pattern in patterns
     }
@@ -105,7 +107,7 @@ def _move_out_of_data(tree: WheelTree) -> None:
     loose = data / "data"
     for name in files_under(loose):
         package, _, rest = name.partition("/")
-        if rest and any((tree.root / package).glob("*.py")) and is_elf(loose / name):
+        if rest and any((tree.root / package).glob("*.py")) and is_native_code(loose / name):
             _move(loose / name, tree.root / name)
 
 

@@ -1,14 +1,15 @@
 """Which Pythons a wheel is for, judged by what is in it."""
 
 import re
+from collections.abc import Iterator
 
 from packager.errors import BuildError
 from packager.formats.elf import read_imports
 from packager.formats.wheel_tree import WheelTree
 from packager.platforms import Platform
-from packager.stages.binaries import read_binaries
+from packager.stages.binaries import holds_bytes, read_binaries, read_pes, read_slices
 
-_VERSIONED_MODULE = re.compile(r"\.cpython-(3\d+t?)[-.]")
+_VERSIONED_MODULE = re.compile(r"\.(?:cpython-|cp(?=\w+-win))(3\d+t?)[-.]")
 
 
 def python_tags(tree: WheelTree, platform: Platform, python: str) -> tuple[str, str]:
@@ -17,13 +18,7 @@ def python_tags(tree: WheelTree, platform: Platform, python: str) -> tuple[str, 
     interpreter = f"cp{digits.rstrip('t')}"
     versioned = {m: match[1] for m in tree.members() if (match := _VERSIONED_MODULE.search(m))}
     modules = [
-        member
-        for member in read_binaries(tree, platform)
-        if member in versioned
-        or any(
-            not symbol.weak and re.match(r"_?Py[A-Z_]", symbol.name)
-            for symbol in read_imports(tree.root / member)
-        )
+        member for member, uses in _uses_python(tree, platform) if uses or member in versioned
     ]
     built_for = {versioned[member] for member in modules if member in versioned}
     if built_for and digits not in built_for:
@@ -40,3 +35,29 @@ def python_tags(tree: WheelTree, platform: Platform, python: str) -> tuple[str, 
     if modules and all(member.endswith(".abi3.so") for member in modules):
         return interpreter, "abi3"
     return interpreter, f"cp{digits}"
+
+
+def _uses_python(tree: WheelTree, platform: Platform) -> Iterator[tuple[str, bool]]:
+    for member in read_binaries(tree, platform):
+        symbols = [each.name for each in read_imports(tree.root / member) if not each.weak]
+        yield member, any(re.match(r"_?Py[A-Z_]", name) for name in symbols)
+    for member, pe in read_pes(tree, platform).items():
+        yield member, any(re.fullmatch(r"python3\d*t?\.dll", name) for name in pe.needed)
+    for member in read_slices(tree, platform):
+        yield member, holds_bytes(tree.root / member, b"\0_PyInit_")
+
+
+def check_module_suffixes(tree: WheelTree, platform: Platform, python: str) -> None:
+    """A cross build that asked this machine's Python makes modules that the target never sees."""
+    misnamed = [
+        member
+        for member, _ in _uses_python(tree, platform)
+        if (match := _VERSIONED_MODULE.search(member))
+        and not member.endswith(platform.module_suffix(match[1]))
+    ]
+    if misnamed:
+        raise BuildError(
+            f"On {platform}, the name of a module must end in {platform.module_suffix(python)}.",
+            evidence=misnamed,
+            cure="Let the backend build it, and take the suffix from sysconfig's EXT_SUFFIX.",
+        )

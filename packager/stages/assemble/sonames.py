@@ -7,28 +7,31 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from packager.files import file_sha256
-from packager.formats.elf import Elf
 from packager.formats.wheel_tree import WheelTree
 from packager.platforms import Platform
-from packager.stages.binaries import patchelf, read_binaries
+from packager.stages.binaries import patchelf, read_binaries, read_slices
 
-_CHAINED = re.compile(r"(.+\.so)(\.\d+)*")
+_CHAINED = re.compile(r"(.+?)(\.so(\.\d+)*|(\.\d+)*\.dylib)")
 _COMPOSED_NAME = re.compile(rb"""lib(\{|%s|['"]\s*\+)""")
 
 
 def merge_soname_chains(tree: WheelTree, platform: Platform, log: Path) -> None:
     binaries = read_binaries(tree, platform)
+    slices = read_slices(tree, platform)
+    sonames = {member: elf.soname for member, elf in binaries.items()}
+    sonames |= {member: each.install_name for member, each in slices.items()}
     needed = {name for elf in binaries.values() for name in elf.needed}
+    needed |= {PurePosixPath(name).name for each in slices.values() for name in each.needed}
 
     @functools.cache
     def python_code() -> bytes:
         return b"\n".join((tree.root / m).read_bytes() for m in tree.members() if m.endswith(".py"))
 
-    for chain in _chains(tree, binaries):
+    for chain in _chains(tree, sonames):
         kept = _name_looked_for(chain, needed, python_code())
         for member in set(chain) - {kept}:
             (tree.root / member).unlink()
-            del binaries[member]
+            binaries.pop(member, None)
     # A file that is not named after its soname is found only if its users ask for the file.
     present = {PurePosixPath(member).name for member in binaries}
     renamed = {
@@ -42,12 +45,12 @@ def merge_soname_chains(tree: WheelTree, platform: Platform, log: Path) -> None:
                 patchelf(tree.root / member, "--replace-needed", name, renamed[name], log=log)
 
 
-def _chains(tree: WheelTree, binaries: Mapping[str, Elf]) -> list[list[str]]:
+def _chains(tree: WheelTree, sonames: Mapping[str, str | None]) -> list[list[str]]:
     namesakes = defaultdict(list)
-    for member, elf in binaries.items():
+    for member, soname in sonames.items():
         match = _CHAINED.fullmatch(member)
         if match:
-            namesakes[PurePosixPath(member).parent, elf.soname or match[1]].append(member)
+            namesakes[PurePosixPath(member).parent, soname or match[1]].append(member)
     chains = defaultdict(list)
     for group, members in namesakes.items():
         for member in members if len(members) > 1 else ():
@@ -61,7 +64,7 @@ def _name_looked_for(chain: Sequence[str], needed: set[str], python_code: bytes)
     for member in reversed(chain):
         if names[member].encode() in python_code:
             return member
-    stem = names[chain[0]].partition(".so")[0]
+    stem = _CHAINED.sub(r"\1", names[chain[0]])
     if stem.encode() in python_code or _COMPOSED_NAME.search(python_code):
         return chain[0]
     return next((member for member in chain if names[member] in needed), chain[0])

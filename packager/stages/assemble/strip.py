@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from packager import events
+from packager.files import copy_file
 from packager.formats.elf import Elf, read_elf
 from packager.formats.wheel_tree import WheelTree
 from packager.settings.plan import Job
-from packager.stages.binaries import objcopy, read_binaries
+from packager.stages.binaries import has_symbol_table, objcopy, read_binaries, read_pes, read_slices
 from packager.toolchains.kit import Kit
 
 _OPTIONS = {"all": "--strip-all", "debug": "--strip-debug"}
@@ -16,6 +17,20 @@ def strip_binaries(tree: WheelTree, job: Job, kit: Kit, debug: Path, log: Path) 
     level = job.settings.repair.strip
     if level == "none":
         return
+    _strip_elves(tree, job, kit, debug, log)
+    # A Mach-O library keeps the symbols that it exports in the same table as the rest.
+    macos = "--discard-all" if level == "all" else _OPTIONS[level]
+    options = dict.fromkeys(read_slices(tree, job.platform), macos)
+    options |= dict.fromkeys(read_pes(tree, job.platform), _OPTIONS[level])
+    for member, option in options.items():
+        path, whole = tree.root / member, debug / f"{member}.debug"
+        if job.platform.binary_format == "macho" or has_symbol_table(path):
+            copy_file(path, whole)
+            objcopy(kit, option, whole, path, log=log)
+
+
+def _strip_elves(tree: WheelTree, job: Job, kit: Kit, debug: Path, log: Path) -> None:
+    level = job.settings.repair.strip
     removable = (".debug_", ".symtab") if level == "all" else (".debug_",)
     for member, elf in read_binaries(tree, job.platform).items():
         if not any(section.startswith(removable) for section in elf.sections):

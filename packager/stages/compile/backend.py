@@ -12,6 +12,7 @@ from packager.settings.layers import Problems, read_toml
 from packager.settings.plan import Job
 from packager.stages.compile.environment import BuildContext
 from packager.stages.compile.steps import Steps
+from packager.stages.library_patterns import layout_matches
 from packager.stages.source.copy import changed_files
 from packager.stages.values import Compiled
 from packager.toolchains.cross_python import Crossing, prepare_crossing
@@ -159,14 +160,15 @@ def _meson_options(context: BuildContext) -> list[str]:
 
 def backend_products(context: BuildContext, compiled: Compiled) -> list[Path]:
     """The wheel, and what the backend left behind that layout or repair may still want."""
-    workspace, places = context.workspace, context.places
+    workspace, places, platform = context.workspace, context.places, context.workspace.job.platform
     left = changed_files(context.snapshot, workspace)
     left += [workspace.backend_build / name for name in files_under(workspace.backend_build)]
     patterns = [each for group in context.settings.layout.files.values() for each in group]
-    laid_out = {path for pattern in patterns for path in places.glob(pattern)}
+    laid_out = {path for each in patterns for path in layout_matches(each, places, platform)}
     kept = [
         path
         for path in left
-        if re.search(r"\.so(\.\d+)*$", path.name) or not laid_out.isdisjoint([path, *path.parents])
+        if re.search(r"\.(so(\.\d+)*|dll|dylib)$", path.name)
+        or not laid_out.isdisjoint([path, *path.parents])
     ]
     return [workspace.backend_wheel / compiled.wheel, *kept]

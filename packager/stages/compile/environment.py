@@ -1,8 +1,6 @@
 """The cleared environment that build steps run in."""
 
-import os
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from packager import process
@@ -16,12 +14,11 @@ from packager.stages.workspace import Workspace
 from packager.toolchains.cross_python import Crossing
 from packager.toolchains.cuda import cuda_defines
 from packager.toolchains.kit import Kit
+from packager.toolchains.passed import passed_environment
 from packager.toolchains.wrappers import Wrapping, wrap_toolchain
 
-_PUBLISHING_CREDENTIALS = ("TWINE_*", "UV_PUBLISH_*", "AWS_*", "ACTIONS_ID_TOKEN_*", "*_ID_TOKEN")
 _NEVER_INCLUDED = {".py", ".pyi", ".md", ".rst", ".txt", ".toml", ".lock", ".yml", ".yaml", ".json"}
 _NEVER_INCLUDED |= {".c", ".cc", ".cpp", ".cxx", ".cu", ".cmake", ".whl", ".html", ".png"}
-_STATIC_RUNTIME = ("-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a:libsupc++.a")
 
 
 @dataclass(frozen=True)
@@ -42,19 +39,6 @@ class BuildContext:
         return self.workspace.places(self.kit.prefix)
 
 
-def passed_environment(settings: Settings) -> dict[str, str]:
-    """What `pass-env` lets through. A pattern never lets publishing credentials through."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in settings.pass_env
-        or (
-            any(fnmatchcase(name, pattern) for pattern in settings.pass_env)
-            and not any(fnmatchcase(name, pattern) for pattern in _PUBLISHING_CREDENTIALS)
-        )
-    }
-
-
 def cmake_arguments(context: BuildContext) -> list[str]:
     job = context.workspace.job
     defines = cuda_defines(job) if job.variant.cuda else {}
@@ -69,6 +53,7 @@ def cmake_arguments(context: BuildContext) -> list[str]:
 def prepare_environment(context: BuildContext, crossing: Crossing) -> dict[str, str]:
     """Write the job's compiler wrappers, with their notes cleared, and return the environment."""
     workspace, settings, places = context.workspace, context.settings, context.places
+    static = settings.toolchain.cxx_runtime == "static"
     wrapping = Wrapping(
         folder=workspace.root / "toolchain",
         observed=empty_folder(workspace.observed),
@@ -79,7 +64,7 @@ def prepare_environment(context: BuildContext, crossing: Crossing) -> dict[str, 
             *places.expand_all(settings.toolchain.flags),
         ],
         link_flags=crossing.link_flags,
-        cxx_link_flags=_STATIC_RUNTIME if settings.toolchain.cxx_runtime == "static" else (),
+        cxx_link_flags=context.kit.static_runtime_flags if static else (),
         cmake_arguments=[*crossing.cmake_arguments, *cmake_arguments(context)],
         toolchain_file=places.path(settings.toolchain.file) if settings.toolchain.file else None,
         ccache_namespace=_ccache_namespace(context),

@@ -5,7 +5,6 @@ renamed copy shares state with the system's. So the copy gets a new soname, new 
 and no process-wide symbols, and every binary in the wheel is pointed at it.
 """
 
-import mmap
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from packager.formats.elf import read_elf
 from packager.formats.elf_edit import rename_versions, weaken_unique_symbols
 from packager.formats.wheel_tree import WheelTree
 from packager.settings.plan import Job
-from packager.stages.binaries import objcopy, patchelf, read_binaries
+from packager.stages.binaries import holds_bytes, objcopy, patchelf, read_binaries
 from packager.stages.repair.needs import libs_folder
 from packager.stages.repair.search_paths import from_origin, set_search_paths
 from packager.stages.values import Graft
@@ -65,7 +64,7 @@ def _private_version(version: str) -> str:
 
 def _find_runtime(kit: Kit, job: Job) -> Path:
     for path in (folder / CXX_RUNTIME for folder in kit.library_folders):
-        if path.is_file() and read_elf(path).arch == job.platform.arch:
+        if path.is_file() and read_elf(path).arch == job.platform.machine:
             return path.resolve()
     raise BuildError(
         f"The toolchain has no {CXX_RUNTIME} to ship.", cure='Set toolchain.cxx-runtime = "system".'
@@ -88,7 +87,7 @@ def _refuse_second_runtime(tree: WheelTree, job: Job, dynamic_users: list[str]) 
         member
         for member in read_binaries(tree, job.platform)
         if member not in dynamic_users
-        and _holds(tree.root / member, b"N10__cxxabiv117__class_type_infoE")
+        and holds_bytes(tree.root / member, b"\0N10__cxxabiv117__class_type_infoE")
         and not read_elf(tree.root / member).interpreter
     ]
     if embedded and len(embedded) + len(dynamic_users) > 1:
@@ -97,8 +96,3 @@ def _refuse_second_runtime(tree: WheelTree, job: Job, dynamic_users: list[str]) 
             evidence=[*embedded, *dynamic_users],
             cure='Use "auto": exceptions cannot pass between static copies of the runtime.',
         )
-
-
-def _holds(path: Path, text: bytes) -> bool:
-    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(b"\0" + text) >= 0

@@ -1,6 +1,7 @@
 """Search paths before and after auditwheel, which keeps absolute ones and drops deliberate ones."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from packager.formats.elf import Elf
 from packager.formats.wheel_tree import WheelTree
 from packager.settings.plan import Job
 from packager.stages.binaries import patchelf, read_binaries
-from packager.stages.repair.needs import ORIGIN
 from packager.toolchains.cuda import Companion
+
+ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 
 
 def from_origin(member: str, folder: str) -> str:
@@ -24,7 +26,9 @@ def set_search_paths(
     wanted = tuple(dict.fromkeys(paths))
     if wanted == elf.search_paths:
         return
-    options = ("--force-rpath", "--set-rpath", ":".join(wanted)) if wanted else ("--remove-rpath",)
+    # DT_RPATH also serves the libraries below this one. Android reads only DT_RUNPATH.
+    inherited = [] if tree.name.platform.startswith("android") else ["--force-rpath"]
+    options = [*inherited, "--set-rpath", ":".join(wanted)] if wanted else ["--remove-rpath"]
     patchelf(tree.root / member, *options, log=log)
 
 

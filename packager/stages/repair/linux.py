@@ -1,0 +1,138 @@
+"""ELF files: auditwheel grafts outside libraries, and only $ORIGIN search paths remain."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from packager.errors import BuildError
+from packager.formats.elf import Elf, is_elf, read_elf
+from packager.formats.wheel_tree import WheelTree
+from packager.platforms import DRIVER_LIBRARIES, Platform, default_platform, policies
+from packager.settings.plan import Job
+from packager.stages.binaries import patchelf, read_binaries
+from packager.stages.repair.auditwheel_run import run_auditwheel
+from packager.stages.repair.companions import Companions, find_companions
+from packager.stages.repair.cxx_runtime import ship_private_runtime
+from packager.stages.repair.needs import (
+    Binary,
+    Needs,
+    follow_needs,
+    matcher,
+    refuse_missing,
+    search_folders,
+)
+from packager.stages.repair.search_paths import ORIGIN, add_search_paths, point_inside
+from packager.stages.values import Graft, Repaired
+from packager.stages.workspace import Workspace
+from packager.toolchains.kit import Kit, Toolchain
+from packager.toolchains.wrappers import HOST_FOLDERS
+
+_LIBPYTHON = re.compile(r"libpython\d+(\.\d+)?\w*\.so.*")  # auditwheel drops this need
+_ALPINE_ARCHES = {"armv7l": "armv7", "i686": "x86"}
+
+
+def repair_linux(tree: WheelTree, workspace: Workspace, toolchain: Toolchain, kit: Kit) -> Repaired:
+    job, log = workspace.job, workspace.log("repair")
+    _name_musl(tree, job.platform, log)
+    own = read_binaries(tree, job.platform)
+    companions = find_companions(job, toolchain)
+    needs = _find_needs(tree, own, job, search_folders(workspace, kit), kit, companions)
+    refuse_missing(needs.missing)
+    wanted_paths = point_inside(tree, own, log)
+    if own:
+        run_auditwheel(tree, needs, job, workspace.root / "repair", log)
+    grafts = _confirm_grafts(tree, needs)
+    _name_musl(tree, job.platform, log)
+    grafts += ship_private_runtime(tree, job, kit, grafts, log)
+    supplied = {name: found for name in needs.excluded if (found := companions(name))}
+    add_search_paths(tree, job, own, wanted_paths, supplied, log)
+    platform = _oldest_platform(tree, job) if job.tag_from_binaries else job.platform
+    return Repaired(
+        WheelTree(tree.root, replace(tree.name, platform=platform.tag)),
+        grafts,
+        excluded=tuple(sorted(needs.excluded)),
+        requires=tuple(sorted({each.requirement for each in supplied.values()})),
+    )
+
+
+def _name_musl(tree: WheelTree, platform: Platform, log: Path) -> None:
+    """musl's loader takes either name; tools tell musl from glibc only by Alpine's."""
+    if platform.family == "musllinux":
+        name = f"libc.musl-{_ALPINE_ARCHES.get(platform.arch, platform.arch)}.so.1"
+        for member, elf in read_binaries(tree, platform).items():
+            if "libc.so" in elf.needed:
+                patchelf(tree.root / member, "--replace-needed", "libc.so", name, log=log)
+
+
+def _find_needs(
+    tree: WheelTree,
+    own: Mapping[str, Elf],
+    job: Job,
+    folders: Sequence[Path],
+    kit: Kit,
+    companions: Companions,
+) -> Needs:
+    policy = job.platform.policy or default_platform().policy
+    assert policy is not None
+    declared = matcher((*job.settings.repair.exclude, *DRIVER_LIBRARIES))
+
+    def describe(elf: Elf, location: Path | None) -> Binary:
+        outside = (name for name in elf.needed if not policy.allows_library(name))
+        needed = [name for name in outside if not _LIBPYTHON.fullmatch(name)]
+        return Binary(needed, list(_own_folders(elf, location, kit)))
+
+    def find(folder: Path, soname: str) -> tuple[Path, Binary] | None:
+        path = folder / soname
+        if path.is_file() and is_elf(path) and (elf := read_elf(path)).arch == job.platform.machine:
+            return path, describe(elf, path.resolve().parent)
+        return None
+
+    return follow_needs(
+        tree,
+        {member: describe(elf, None) for member, elf in own.items()},
+        [PurePosixPath(member).name for member in own],
+        folders,
+        is_excluded=lambda soname: declared(soname) or companions(soname) is not None,
+        find=find,
+    )
+
+
+def _own_folders(elf: Elf, location: Path | None, kit: Kit) -> Iterator[Path]:
+    for entry in elf.search_paths:
+        if ORIGIN.match(entry):
+            if location:
+                yield location / ORIGIN.sub(".", entry)
+        elif entry.startswith("/") and not (kit.isolated and entry.startswith(HOST_FOLDERS)):
+            yield Path(entry)
+
+
+def _confirm_grafts(tree: WheelTree, needs: Needs) -> tuple[Graft, ...]:
+    """auditwheel's exit status is no proof: look for each library in what it left."""
+    grafts = tuple({graft.member: graft for graft in needs.grafts}.values())
+    if missing := [graft for graft in grafts if not (tree.root / graft.member).is_file()]:
+        raise BuildError(
+            "auditwheel did not graft every library that the wheel needs.",
+            evidence=[" -> ".join([*graft.chain, graft.soname]) for graft in missing],
+            cure="Choose a newer platform, or, if the host supplies them, use repair.exclude.",
+        )
+    return grafts
+
+
+def _oldest_platform(tree: WheelTree, job: Job) -> Platform:
+    binaries = read_binaries(tree, job.platform)
+    inside = {PurePosixPath(member).name for member in binaries}
+    known = policies(job.platform.family, job.platform.arch)
+    newest = known[max(known, key=lambda platform: platform.version)]
+    needed = {name for elf in binaries.values() for name in elf.needed} - inside
+    needed = set(filter(newest.allows_library, needed))
+    versions = {
+        version
+        for elf in binaries.values()
+        for name in needed
+        for version in elf.version_needs.get(name, ())
+    }
+    for platform, policy in known.items():
+        if all(map(policy.allows_library, needed)) and all(map(policy.allows_version, versions)):
+            return platform
+    return Platform("linux", job.platform.arch)

@@ -1,0 +1,95 @@
+"""Mach-O files: each finds the wheel's libraries from its own place, and is signed ad hoc."""
+
+import importlib
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packager.errors import BuildError
+from packager.files import copy_file
+from packager.formats.macho import Slice
+from packager.formats.wheel_tree import WheelTree
+from packager.settings.plan import Job
+from packager.stages.binaries import macho_slice, read_slices
+from packager.stages.repair.needs import (
+    Binary,
+    follow_needs,
+    matcher,
+    refuse_missing,
+    search_folders,
+)
+from packager.stages.repair.search_paths import ORIGIN, from_origin
+from packager.stages.values import Repaired
+from packager.stages.workspace import Workspace
+from packager.toolchains.kit import Kit, Toolchain
+
+_SYSTEM = ("/usr/lib/", "/System/")
+_LOADER = "@loader_path"
+
+
+def repair_macos(tree: WheelTree, workspace: Workspace, toolchain: Toolchain, kit: Kit) -> Repaired:
+    job = workspace.job
+    own = read_slices(tree, job.platform)
+    # A library is asked for by its install name, whatever its file is now called.
+    homes = {posixpath.basename(each.install_name or ""): member for member, each in own.items()}
+    homes |= {posixpath.basename(member): member for member in own}
+
+    def find(folder: Path, name: str) -> tuple[Path, Binary] | None:
+        path = folder / name
+        found = macho_slice(path, job.platform) if path.is_file() else None
+        return (path, _describe(found, path.parent)) if found else None
+
+    needs = follow_needs(
+        tree,
+        {member: _describe(each, None) for member, each in own.items()},
+        homes,
+        search_folders(workspace, kit),
+        is_excluded=matcher(job.settings.repair.exclude),
+        find=find,
+    )
+    refuse_missing(needs.missing)
+    for graft in needs.grafts:
+        copy_file(graft.origin, tree.root / graft.member)
+        homes[graft.soname] = graft.member
+    for member, binary in read_slices(tree, job.platform).items():
+        try:
+            _point_inside(tree, member, binary, homes, job, is_own=member in own)
+        except Exception as error:
+            raise BuildError(
+                f"Could not edit {member}.",
+                evidence=str(error) or type(error).__name__,
+                cure="Link it with -headerpad_max_install_names.",
+            ) from error
+    grafts = tuple({graft.member: graft for graft in needs.grafts}.values())
+    return Repaired(tree, grafts, excluded=tuple(sorted(needs.excluded)))
+
+
+def _describe(binary: Slice, location: Path | None) -> Binary:
+    outside = [name for name in binary.needed if not name.startswith(_SYSTEM)]
+    folders = [*map(posixpath.dirname, outside), *binary.rpaths]
+    folders = [each.replace(_LOADER, str(location or _LOADER)) for each in folders]
+    return Binary(
+        list(map(posixpath.basename, outside)),
+        [Path(folder) for folder in folders if folder.startswith("/")],
+    )
+
+
+def _point_inside(
+    tree: WheelTree, member: str, binary: Slice, homes: Mapping[str, str], job: Job, *, is_own: bool
+) -> None:
+    tools: Any = importlib.import_module("repairwheel.macos.machotools")
+    path = str(tree.root / member)
+    outside = [entry for entry in binary.rpaths if not (is_own and entry.startswith("@"))]
+    tools._delete_rpaths(path, outside, ad_hoc_sign=False)
+    for name in binary.needed:
+        if not name.startswith(_SYSTEM) and (home := homes.get(posixpath.basename(name))):
+            folder, file = posixpath.split(home)
+            new = f"{ORIGIN.sub(_LOADER, from_origin(member, folder))}/{file}"
+            tools.set_install_name(path, name, new, ad_hoc_sign=False)
+    if binary.install_name and not (is_own and binary.install_name.startswith("@")):
+        tools.set_install_id(path, f"@rpath/{posixpath.basename(member)}", ad_hoc_sign=False)
+    wanted = [ORIGIN.sub(_LOADER, entry) for entry in job.settings.repair.rpath if is_own]
+    for entry in dict.fromkeys(each for each in wanted if each not in binary.rpaths):
+        tools.add_rpath(path, entry, ad_hoc_sign=False)
+    tools.replace_signature(path, "-")

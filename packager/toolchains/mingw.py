@@ -1,0 +1,72 @@
+"""conda-forge's MinGW-w64, which builds for Windows and its universal C runtime."""
+
+from packager import process
+from packager.settings.plan import Job
+from packager.toolchains import conda
+from packager.toolchains.kit import BINUTILS, Kit, cross_defines
+from packager.toolchains.lock import Resolver
+from packager.toolchains.provisioned import (
+    BUILD_TOOLS,
+    DEFAULT_MAJOR,
+    Provisioned,
+    pkg_config_environment,
+    target_request,
+)
+
+_TRIPLE = "x86_64-w64-mingw32"
+# The compilers' own packages lack this one of the DLLs that their output needs.
+_THREADS = "libwinpthread"
+
+
+class MingwToolchain(Provisioned):
+    def install(self) -> Kit:
+        root = self.compilers.install("compilers").path
+        tools = self.install_tools()
+        prefix = self.install_dependencies() / "Library"
+        programs = {
+            name: root / f"bin/{_TRIPLE}-{name}"
+            for name in (*BINUTILS, "dlltool", "windres", "gcc-ar", "gcc-ranlib")
+        }
+        flags = [f"-specs={path}" for path in root.glob(f"lib/gcc/{_TRIPLE}/*/builtin.specs")]
+        flags += ["-isystem", str(prefix / "include")]
+        return Kit(
+            cc=(str(root / f"bin/{_TRIPLE}-gcc"), *flags),
+            cxx=(str(root / f"bin/{_TRIPLE}-g++"), *flags),
+            binutils=programs | tools,
+            prefix=prefix,
+            path=(process.SYSTEM_PATH,),
+            library_folders=(prefix / "bin", root / _TRIPLE / "lib"),
+            isolated=True,
+            # An automatic image base is a hash of the output's path.
+            link_flags=(
+                f"-L{prefix / 'lib'}",
+                "-Wl,--no-insert-timestamp,--disable-auto-image-base",
+            ),
+            static_runtime_flags=("-static-libstdc++", "-static-libgcc"),
+            cross=True,
+            ccache=tools["ccache"],
+            env=pkg_config_environment(prefix),
+            define=cross_defines(self.job.platform) | {"CMAKE_RC_COMPILER": "windres"},
+        )
+
+
+def why_not_mingw(job: Job) -> str | None:
+    chosen = job.settings.toolchain
+    if not (chosen.compiler or "gcc").startswith("gcc"):
+        return "Windows is built with GCC, and toolchain.compiler names another"
+    if chosen.cxx_runtime == "system":
+        return 'Windows has no libstdc++ of its own, and toolchain.cxx-runtime is "system"'
+    return None
+
+
+def resolve_mingw(job: Job, resolver: Resolver) -> MingwToolchain:
+    chosen = job.settings.toolchain
+    version = (chosen.compiler or "").partition("=")[2] or DEFAULT_MAJOR["gcc"]
+    compilers = tuple(f"{name}_impl_win-64={version}" for name in ("gcc", "gxx"))
+    return MingwToolchain(
+        job,
+        resolver,
+        resolver.prefix(conda.Request(compilers)),
+        resolver.prefix(conda.Request(BUILD_TOOLS)),
+        resolver.prefix(target_request(job.platform, (_THREADS, *chosen.packages))),
+    )

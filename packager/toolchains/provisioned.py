@@ -1,0 +1,101 @@
+"""What the portable toolchains share: conda-forge prefixes, and Pythons from the same place."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.files import value_sha256
+from packager.folders import cache_folder
+from packager.platforms import Platform, host_arch
+from packager.settings.plan import Job
+from packager.toolchains import conda
+from packager.toolchains.interpreters import python_request
+from packager.toolchains.lock import Resolver
+
+DEFAULT_MAJOR = {"gcc": 14, "clang": 20}
+BUILD_TOOLS = ("ccache", "make", "pkgconf")
+
+
+@dataclass(frozen=True)
+class Provisioned:
+    job: Job
+    resolver: Resolver
+    compilers: conda.Prefix
+    tools: conda.Prefix
+    dependencies: conda.Prefix | None
+
+    @property
+    def prefixes(self) -> tuple[conda.Prefix, ...]:
+        return tuple(filter(None, (self.dependencies, self.compilers)))
+
+    @property
+    def digest(self) -> str:
+        return value_sha256([prefix.digest for prefix in (*self.prefixes, self.tools)])
+
+    @property
+    def watched(self) -> tuple[Path, ...]:
+        return ()
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        versions = {"kind": "portable"}
+        for prefix in self.prefixes:
+            for package in prefix.packages:
+                if any(_spec_name(spec) == package.name for spec in prefix.request.specs):
+                    versions[package.name.partition("_impl_")[0]] = package.version
+        return versions
+
+    def python_identity(self, version: str) -> str:
+        prefixes = (self.resolver.prefix(python_request(version)), self._target_python(version))
+        return "+".join(prefix.digest for prefix in prefixes if prefix)
+
+    def python(self, version: str) -> Path:
+        prefix = self.resolver.prefix(python_request(version))
+        return prefix.install(f"Python {version}").path / "bin/python"
+
+    def target_python(self, version: str) -> Path | None:
+        prefix = self._target_python(version)
+        return prefix.install(f"Python {version} ({self.job.platform})").path if prefix else None
+
+    def _target_python(self, version: str) -> conda.Prefix | None:
+        platform = self.job.platform
+        if not conda_subdir(platform) or is_native(platform):
+            return None
+        return self.resolver.prefix(target_request(platform, python_request(version).specs))
+
+    def install_tools(self) -> dict[str, Path]:
+        folder = self.tools.install("build tools").path / "bin"
+        names = {"ccache": "ccache", "make": "make", "pkg-config": "pkgconf"}
+        return {name: folder / file for name, file in names.items()}
+
+    def install_dependencies(self) -> Path:
+        if self.dependencies:
+            return self.dependencies.install("native dependencies").path
+        return no_dependencies()
+
+
+def no_dependencies() -> Path:
+    return cache_folder() / "prefixes" / "empty"
+
+
+def pkg_config_environment(prefix: Path) -> dict[str, str]:
+    return {"PKG_CONFIG_LIBDIR": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig"}
+
+
+def is_native(platform: Platform) -> bool:
+    return platform.family == "manylinux" and platform.arch == host_arch()
+
+
+def conda_subdir(platform: Platform) -> str | None:
+    """Where conda-forge has compilers, libraries and Pythons for the platform."""
+    if platform.family == "manylinux":
+        return conda.SUBDIRS.get(platform.arch)
+    return "win-64" if platform.tag == "win_amd64" else None
+
+
+def target_request(platform: Platform, specs: tuple[str, ...]) -> conda.Request:
+    return conda.Request(specs, conda_subdir(platform) or "", platform.glibc or "")
+
+
+def _spec_name(spec: str) -> str:
+    return next(iter(spec.translate(str.maketrans("=<>!~[", "      ")).split()), "")

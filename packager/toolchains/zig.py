@@ -1,0 +1,188 @@
+"""zig's clang, for musl, 32-bit ARM and macOS. It builds each target's runtimes on first use."""
+
+import importlib.util
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packager import process
+from packager.files import replacing, value_sha256
+from packager.folders import cache_folder
+from packager.platforms import Platform
+from packager.settings.plan import Job
+from packager.toolchains import conda
+from packager.toolchains.bundled_tools import bundled_tool, tool_version
+from packager.toolchains.kit import Kit, cross_defines
+from packager.toolchains.lock import Resolver
+from packager.toolchains.provisioned import (
+    BUILD_TOOLS,
+    DEFAULT_MAJOR,
+    Provisioned,
+    pkg_config_environment,
+)
+
+_ARCHES = {
+    "manylinux": ("armv7l",),
+    "linux": ("armv6l", "armv7l"),
+    "musllinux": ("x86_64", "aarch64", "armv7l"),
+    "macosx": ("arm64", "x86_64"),
+}
+# What Debian's armhf and Raspberry Pi OS promise: neither has NEON.
+_CPUS = {"armv6l": "arm1176jzf_s", "armv7l": "generic+v7a+vfp3d16+thumb2-neon-d32"}
+_PLAIN_LINUX_GLIBC = "2.28"
+_OLDEST = {"manylinux": (2, 17), "musllinux": (1, 2), "macosx": (11, 0)}
+_LLVM_TOOLS = ("ar", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip", "lipo", "otool")
+_CMAKE_TOOLS = ("ar", "ranlib", "strip", "install_name_tool")
+
+# Left alone, zig adds debug information and a sanitizer, and builds its runtimes anew for each
+# mix of options. Its linker cannot trace, so the archives on its command line are reported.
+_DRIVER = """#!/bin/sh
+export ZIG_GLOBAL_CACHE_DIR={cache} ZIG_LOCAL_CACHE_DIR={cache}
+defaults=-O2 traced=
+for argument; do
+  shift
+  case $argument in
+    -c|-S|-E) defaults=-g0 ;;
+    -Wl,-t,-t) traced=yes; continue ;;
+  esac
+  set -- "$@" "$argument"
+done
+set -- {driver} -fPIC -fno-sanitize=undefined $defaults "$@"
+[ -n "$traced" ] || exec "$@"
+said=$(ZIG_VERBOSE_LINK=1 "$@" 2>&1)
+status=$?
+printf '%s\\n' "$said" | grep -Ev '^(ld\\.lld|zig ld) |^$' >&2
+printf '%s\\n' "$said" | grep -E '^(ld\\.lld|zig ld) ' | sed 's| \\([-/]\\)|\\n\\1|g' |
+  sed -n 's|^\\(/.*\\.a\\)\\( .*\\)\\{{0,1\\}}$|\\1(all)|p'
+exit $status
+"""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A library that zig builds from the sources that it carries, and links statically."""
+
+    component: str
+    license: str
+    text: str
+    """Its licence, below zig's folder."""
+
+    @property
+    def version(self) -> str:
+        return tool_version("ziglang")
+
+    @property
+    def license_file(self) -> Path:
+        return bundled_tool("zig", "ziglang").parent / self.text
+
+
+_LLVM_LICENSE = "Apache-2.0 WITH LLVM-exception"
+_RUNTIMES = {
+    "libc++.a": Runtime("zig-libcxx", _LLVM_LICENSE, "lib/libcxx/LICENSE.TXT"),
+    "libc++abi.a": Runtime("zig-libcxxabi", _LLVM_LICENSE, "lib/libcxxabi/LICENSE.TXT"),
+    "libunwind.a": Runtime("zig-libunwind", _LLVM_LICENSE, "lib/libunwind/LICENSE.TXT"),
+    "libc.a": Runtime("zig-musl", "MIT", "lib/libc/musl/COPYRIGHT"),
+}
+
+
+def zig_runtime(archive: Path) -> Runtime | None:
+    """What an archive from zig's cache is. It is known by its name, and need not still exist."""
+    if archive.parts[-5:-4] != ("zig",) or archive.parts[-3] != "o":
+        return None
+    return _RUNTIMES.get(archive.name, Runtime("zig", "MIT", "LICENSE"))
+
+
+class ZigToolchain(Provisioned):
+    """`compilers` holds LLVM's binary tools, which read every target's files."""
+
+    @property
+    def digest(self) -> str:
+        return value_sha256([super().digest, tool_version("ziglang"), self._link_flags()])
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        return {**super().versions, "zig": tool_version("ziglang")}
+
+    def install(self) -> Kit:
+        platform, prefix = self.job.platform, self.install_dependencies()
+        llvm = self.compilers.install("binary tools").path / "bin"
+        tools = self.install_tools() | {name: llvm / f"llvm-{name}" for name in _LLVM_TOOLS}
+        tools["install_name_tool"] = llvm / "llvm-install-name-tool"
+        define = {"CMAKE_LINK_DEPENDS_USE_LINKER": "OFF", "CMAKE_CXX_SCAN_FOR_MODULES": "OFF"}
+        define |= {f"CMAKE_{name.upper()}": str(tools[name]) for name in _CMAKE_TOOLS}
+        return Kit(
+            cc=(str(_write_driver(platform, "cc")),),
+            cxx=(str(_write_driver(platform, "c++")),),
+            binutils=tools,
+            prefix=prefix,
+            path=(process.SYSTEM_PATH,),
+            library_folders=(),
+            isolated=True,
+            link_flags=self._link_flags(),
+            static_runtime_flags=(),
+            cross=True,
+            ccache=tools["ccache"],
+            env=pkg_config_environment(prefix),
+            define=cross_defines(platform) | define,
+        )
+
+    def _link_flags(self) -> tuple[str, ...]:
+        if self.job.platform.family != "macosx":
+            return ()
+        # Debug entries name this machine's folders, and would get into the file's UUID.
+        stripped = self.job.settings.repair.strip != "none"
+        return ("-Wl,-headerpad_max_install_names", *(["-Wl,-S"] if stripped else []))
+
+
+def _target_flags(platform: Platform) -> list[str]:
+    version = ".".join(map(str, platform.version))
+    if platform.family == "macosx":
+        return ["-target", f"{platform.machine}-macos.{version}"]
+    cpu, abi = ("arm", "eabihf") if platform.machine == "armv7l" else (platform.machine, "")
+    if platform.family == "musllinux":
+        # Programs too use the system's musl, as a static one could load no library.
+        flags = ["-target", f"{cpu}-linux-musl{abi}", "-dynamic"]
+    else:
+        flags = ["-target", f"{cpu}-linux-gnu{abi}.{version or _PLAIN_LINUX_GLIBC}"]
+    return [*flags, *([f"-mcpu={_CPUS[platform.arch]}"] if platform.arch in _CPUS else [])]
+
+
+def _write_driver(platform: Platform, language: str) -> Path:
+    """One program, since ccache takes no more."""
+    zig = bundled_tool("zig", "ziglang")
+    cache = cache_folder() / "zig" / tool_version("ziglang")
+    driver = shlex.join([str(zig), language, *_target_flags(platform)])
+    script = _DRIVER.format(cache=shlex.quote(str(cache)), driver=driver)
+    path = cache / "drivers" / value_sha256(script)[:20] / language.replace("cc", "clang")
+    if not path.is_file():
+        with replacing(path) as partial:
+            partial.write_text(script, encoding="utf-8")
+            partial.chmod(0o755)
+    (cache / ".packager-ready").touch()
+    return path
+
+
+def zig_serves(platform: Platform) -> bool:
+    return platform.arch in _ARCHES.get(platform.family, ())
+
+
+def why_not_zig(job: Job) -> str | None:
+    platform, chosen = job.platform, job.settings.toolchain
+    oldest = _OLDEST.get(platform.family, ())
+    if platform.version < oldest:
+        return f"the oldest that can be built for is {replace(platform, version=oldest)}"
+    if importlib.util.find_spec("ziglang") is None:
+        return "it is built with zig, which comes with the extra: install wheel-packager[cross]"
+    if chosen.packages:
+        return f"conda-forge has no {', '.join(chosen.packages)} for it (toolchain.packages)"
+    if chosen.compiler not in {None, "clang"}:
+        return f'it is built with zig\'s clang, and toolchain.compiler is "{chosen.compiler}"'
+    if chosen.cxx_runtime not in {"auto", "static"}:
+        return f'zig links libc++ statically, and toolchain.cxx-runtime is "{chosen.cxx_runtime}"'
+    return None
+
+
+def resolve_zig(job: Job, resolver: Resolver) -> ZigToolchain:
+    llvm = resolver.prefix(conda.Request((f"llvm-tools={DEFAULT_MAJOR['clang']}",)))
+    return ZigToolchain(job, resolver, llvm, resolver.prefix(conda.Request(BUILD_TOOLS)), None)
