@@ -6,11 +6,14 @@ git, g++ and libquadmath. The exit status is 1 if a target is missed.
 """
 
 import argparse
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
 from speed import packing, payloads, rebuilds
+
+import packager
 
 PARTS = {
     "mxnet": lambda work, repeats: payloads.measure("mxnet", work, repeats),
@@ -30,6 +33,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    compileall.compile_dir(Path(packager.__file__).parent, quiet=2)  # as an installer would
     print("| Work | Measured | Target |\n|---|---|---|")
     missed = False
     with tempfile.TemporaryDirectory() as scratch:

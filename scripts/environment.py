@@ -1,5 +1,6 @@
 """Makes `.venv` hold packager at its tested versions; with `dev`, the test tools as well."""
 
+import compileall
 import fcntl
 import hashlib
 import os
@@ -53,6 +54,8 @@ def main() -> None:
             print(f"Setting up {VENV}", file=sys.stderr)
             install(with_tools)
             stamp.write_text(wanted)
+        # As an installer would, even where PYTHONDONTWRITEBYTECODE is set: it halves start-up.
+        compileall.compile_dir(ROOT / "packager", quiet=2)
 
 
 if __name__ == "__main__":

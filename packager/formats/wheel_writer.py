@@ -17,16 +17,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from zlib_ng import zlib_ng
+import deflate
 
 from packager.files import is_executable, replacing
+from packager.formats.deflating import deflate_piece
 from packager.formats.wheel_tree import WheelTree
 
 EARLIEST_TIME = 315532800  # 1980-01-01, where zip's calendar starts
 ZIP64_FROM = 2**31 - 2**24  # some readers take sizes as signed, and deflate can grow data a little
 
 _CHUNK = 1 << 20
-_WINDOW = 1 << 15
 _MAX_THREADS = 16
 _UTF8_NAMES = 0x800
 _SIGNATURES = {"RECORD", "RECORD.jws", "RECORD.p7s"}
@@ -51,7 +51,7 @@ def write_wheel(
     tree: WheelTree,
     folder: Path,
     *,
-    level: int = 7,
+    level: int = 5,
     threads: int = 1,
     timestamp: int = EARLIEST_TIME,
 ) -> Path:
@@ -82,22 +82,17 @@ def write_wheel(
     return wheel
 
 
-def _deflate(chunk: bytes, before: bytes, last: bool, level: int) -> bytes:
-    if level == 0:
-        return chunk
-    compressor = zlib_ng.compressobj(level, zlib_ng.DEFLATED, -15, 8, 0, before)
-    return compressor.compress(chunk) + compressor.flush(
-        zlib_ng.Z_FINISH if last else zlib_ng.Z_SYNC_FLUSH
-    )
+def _deflate(chunk: bytes, last: bool, level: int) -> bytes | bytearray:
+    return deflate_piece(chunk, level, last=last) if level else chunk
 
 
-def _chunks(source: BinaryIO) -> Iterator[tuple[bytes, bytes, bool]]:
-    """Each chunk, with the window of data before it and whether it is the last."""
-    before, chunk = b"", source.read(_CHUNK)
+def _chunks(source: BinaryIO) -> Iterator[tuple[bytes, bool, bool]]:
+    """Each chunk, and whether it is the first and the last."""
+    first, chunk = True, source.read(_CHUNK)
     while following := source.read(_CHUNK):
-        yield chunk, before, False
-        before, chunk = chunk[-_WINDOW:], following
-    yield chunk, before, True
+        yield chunk, first, False
+        first, chunk = False, following
+    yield chunk, first, True
 
 
 class _Archive:
@@ -106,7 +101,7 @@ class _Archive:
     ) -> None:
         self._sink, self._pool, self._level, self._backlog = sink, pool, level, backlog
         self._entries: list[_Entry] = []
-        self._pending: deque[tuple[_Entry, Future[bytes], bool, bool]] = deque()
+        self._pending: deque[tuple[_Entry, Future[bytes | bytearray], bool, bool]] = deque()
         year, month, day, hour, minute, second = time.gmtime(max(timestamp, EARLIEST_TIME))[:6]
         self._time = hour << 11 | minute << 5 | second // 2
         self._date = (year - 1980) << 9 | month << 5 | day
@@ -115,11 +110,11 @@ class _Archive:
         """Queue a member, and return the SHA-256 of its content."""
         self._entries.append(entry)
         digest = hashlib.sha256()
-        for chunk, before, last in _chunks(source):
+        for chunk, first, last in _chunks(source):
             digest.update(chunk)
-            entry.crc = zlib_ng.crc32(chunk, entry.crc)
-            packed = self._pool.submit(_deflate, chunk, before, last, self._level)
-            self._pending.append((entry, packed, not before, last))
+            entry.crc = deflate.crc32(chunk, entry.crc)
+            packed = self._pool.submit(_deflate, chunk, last, self._level)
+            self._pending.append((entry, packed, first, last))
             self._drain(self._backlog)
         return digest.digest()
 

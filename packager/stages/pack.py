@@ -12,11 +12,12 @@ from packager.formats.wheel_tree import WheelTree
 from packager.formats.wheel_writer import EARLIEST_TIME, write_wheel
 from packager.gates.request import BuildEvidence
 from packager.settings.plan import Job
-from packager.stages.values import Repaired
+from packager.stages.binaries import native_members
+from packager.stages.values import Repaired, Revision
 from packager.stages.workspace import Workspace
 from packager.toolchains.cuda import architectures
 
-_LEVELS = {"fast": 2, "default": 7, "best": 9}
+_LEVELS = {"fast": 1, "default": 5, "best": 9}
 _LATEST_TIME = 4354819199  # the end of 2107, where zip's calendar stops
 
 
@@ -31,7 +32,13 @@ class Packed:
 
 
 def wheel_facts(
-    job: Job, project: str, repaired: Repaired, bundled: tuple[Bundled, ...], *, nightly: bool
+    job: Job,
+    project: str,
+    repaired: Repaired,
+    bundled: tuple[Bundled, ...],
+    *,
+    revision: Revision,
+    nightly: bool,
 ) -> Facts:
     return Facts(
         variant=job.variant.name,
@@ -39,6 +46,8 @@ def wheel_facts(
         project=project,
         naming=job.settings.naming,
         channel="nightly" if nightly else "release",
+        commit=None if revision.dirty else revision.commit,
+        build_digest=job.build_digest,
         diagnostic=job.variant.diagnostic,
         cpu_baseline=job.settings.cpu_baseline if job.platform.arch == "x86_64" else "",
         cuda=job.variant.cuda,
@@ -58,7 +67,7 @@ def pack(
     )
     grafted = {each.path for each in facts.bundled}
     with zipfile.ZipFile(wheel) as archive:
-        listed = [archive.getinfo(name) for name in tree.elf_members() if name not in grafted]
+        listed = [archive.getinfo(name) for name in native_members(tree) if name not in grafted]
     own = [(member.file_size, member.CRC) for member in listed]
     return Packed(wheel, file_sha256(wheel), facts, evidence, value_sha256(sorted(own)))
 

@@ -1,0 +1,71 @@
+"""Deflates a file in pieces, on any number of threads, such that the pieces join into one stream.
+
+libdeflate is twice as fast as zlib-ng for a smaller result, but it ends every piece with a final
+block. zlib's inflater can stop at each block, which tells which bit to clear (RFC 1951, 3.2.3).
+Python's own module has no such call, hence ctypes.
+"""
+
+import ctypes
+import functools
+from collections.abc import Iterator
+
+import deflate
+
+from packager.errors import BuildError
+
+_RAW_STREAM = -15
+_STOP_AT_BLOCKS = 5  # Z_BLOCK
+_AT_BOUNDARY, _IN_FINAL_BLOCK, _UNUSED_BITS = 128, 64, 63  # parts of z_stream.data_type
+_STORED_HEADER_BITS = 3
+_EMPTY_STORED_BLOCK = b"\x00\x00\xff\xff"
+
+
+class _Stream(ctypes.Structure):
+    _fields_ = (
+        ("next_in", ctypes.c_char_p),
+        ("avail_in", ctypes.c_uint),
+        ("total_in", ctypes.c_ulong),
+        ("next_out", ctypes.c_void_p),
+        ("avail_out", ctypes.c_uint),
+        ("total_out", ctypes.c_ulong),
+        ("private", ctypes.c_void_p * 5),
+        ("data_type", ctypes.c_int),
+        ("reserved", ctypes.c_ulong * 2),
+    )
+
+
+def deflate_piece(data: bytes, level: int, *, last: bool) -> bytes | bytearray:
+    packed = deflate.deflate_compress(data, level)
+    if last:
+        return packed
+    *_, final_block, end = _block_boundaries(bytes(packed), len(data))
+    packed[final_block // 8] &= ~(1 << final_block % 8)
+    # An empty stored block brings the stream to a whole byte. The padding serves as its header.
+    padding = len(packed) * 8 - end
+    return packed + (b"\x00" if padding < _STORED_HEADER_BITS else b"") + _EMPTY_STORED_BLOCK
+
+
+def _block_boundaries(packed: bytes, size: int) -> Iterator[int]:
+    """In bits: where each block starts, and then where the last one ends."""
+    zlib, output = _zlib(), ctypes.create_string_buffer(size + 1)
+    stream = _Stream(packed, len(packed), 0, ctypes.addressof(output), len(output))
+    handle = ctypes.byref(stream)
+    status = zlib.inflateInit2_(handle, _RAW_STREAM, b"1", ctypes.sizeof(stream))
+    try:
+        yield 0
+        while status == 0 and (status := zlib.inflate(handle, _STOP_AT_BLOCKS)) == 0:
+            if stream.data_type & _AT_BOUNDARY:
+                yield stream.total_in * 8 - (stream.data_type & _UNUSED_BITS)
+                if stream.data_type & _IN_FINAL_BLOCK and stream.total_out == size:
+                    return
+    finally:
+        zlib.inflateEnd(handle)
+    raise BuildError(f"A deflated piece does not inflate again (zlib's status is {status}).")
+
+
+@functools.cache
+def _zlib() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL("libz.so.1")
+    except OSError:
+        raise BuildError("This machine has no libz.so.1.", cure="Install zlib.") from None
