@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from packager.cli.completion import complete_gates, complete_variants
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -19,7 +21,7 @@ def group(*options: Decorator) -> Decorator:
 
 # The names match the fields of settings.plan.Selection.
 selection_options = group(
-    click.argument("variants", nargs=-1, metavar="[VARIANT]..."),
+    click.argument("variants", nargs=-1, metavar="[VARIANT]...", shell_complete=complete_variants),
     click.option(
         "--all", "all_variants", is_flag=True, help="Every variant that the settings list."
     ),
@@ -46,7 +48,13 @@ version_options = group(
 build_options = group(
     version_options,
     click.option("--tier", "tiers", multiple=True, metavar="NAME", help="Also run this test tier."),
-    click.option("--skip", multiple=True, metavar="GATE", help="Record this gate as not-run."),
+    click.option(
+        "--skip",
+        multiple=True,
+        metavar="GATE",
+        shell_complete=complete_gates,
+        help="Record this gate as not-run.",
+    ),
     click.option("--strict", is_flag=True, help="Fail a gate that cannot run."),
     click.option("--no-compile", is_flag=True, help="Fail rather than compile what is not cached."),
     click.option("--baseline", metavar="WHEEL", help="Compare timings with this wheel."),

@@ -1,0 +1,136 @@
+"""What this machine can build and prove, and how to get the rest. It installs nothing."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from packager import process
+from packager.errors import PackagerError
+from packager.files import human_size
+from packager.folders import cache_folder
+from packager.platforms import host_arch
+from packager.settings.plan import Job
+from packager.toolchains.bundled_tools import bundled_tool
+from packager.toolchains.choice import refuse_unbuildable, resolve_toolchain
+from packager.toolchains.emulators import OLDEST_CPUS
+from packager.toolchains.lock import Resolver, read_lock
+from packager.toolchains.old_glibc import GLIBCS, nearest_system
+
+_ROOM_FOR_A_TOOLCHAIN = 2 * 1024**3
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    name: str
+    state: Literal["ready", "on-demand", "limited", "missing"]
+    """Only `missing` stops a build."""
+    detail: str
+    cure: str = ""
+
+
+def examine(jobs: Sequence[Job]) -> Iterator[Finding]:
+    yield _cache()
+    yield from map(_tool, ("uv", "cmake", "ninja", *(["patchelf"] * (sys.platform == "linux"))))
+    for job in jobs:
+        yield _toolchain(job)
+        if job.platform.glibc:
+            yield _oldest_libc(job)
+        yield _baseline_cpu(job)
+        if job.variant.cuda:
+            yield _gpu(job)
+
+
+def _cache() -> Finding:
+    folder = cache_folder()
+    existing = next(each for each in (folder, *folder.parents) if each.exists())
+    cure = "Set PACKAGER_CACHE to another folder."
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        return Finding("machine", "cache", "missing", f"{folder} cannot be written to", cure)
+    free = shutil.disk_usage(existing).free
+    detail = f"{folder}, with {human_size(free)} free"
+    if free < _ROOM_FOR_A_TOOLCHAIN:
+        return Finding("machine", "cache", "limited", detail, f"{cure} Or run `packager clean`.")
+    return Finding("machine", "cache", "ready", detail)
+
+
+def _tool(name: str) -> Finding:
+    try:
+        asked = process.run([bundled_tool(name), "--version"], env=process.own_environment())
+    except PackagerError as error:
+        return _refused("machine", name, error)
+    if not asked.ok:
+        return Finding("machine", name, "missing", f"it {asked.ending}", "Install packager again.")
+    return Finding("machine", name, "ready", asked.output.partition("\n")[0])
+
+
+def _toolchain(job: Job) -> Finding:
+    """Resolving it for real also shows that the channel answers, and knows every package."""
+    try:
+        refuse_unbuildable([job])
+        resolver = Resolver(read_lock(job.project.root))
+        toolchain = resolve_toolchain(job, resolver)
+        versions = ", ".join(f"{name} {version}" for name, version in toolchain.versions.items())
+        if job.settings.toolchain.kind != "host":
+            for python in job.pythons:
+                toolchain.python_identity(python)
+    except PackagerError as error:
+        return _refused(job.name, "build", error)
+    prefixes = map(resolver.prefix, list(resolver.given.prefixes))
+    absent = {
+        p.sha256: p.size for each in prefixes if not each.path.is_dir() for p in each.packages
+    }
+    detail = f"{versions.removeprefix('kind ')}; Python {', '.join(job.pythons)}"
+    if absent:
+        size = human_size(sum(absent.values()))
+        return Finding(job.name, "build", "on-demand", f"{detail}; up to {size} to fetch")
+    return Finding(job.name, "build", "ready", detail)
+
+
+def _refused(subject: str, name: str, error: PackagerError) -> Finding:
+    detail = " ".join([error.fact, *error.evidence[:3]])
+    return Finding(subject, name, "missing", " ".join(detail.split()), error.cure)
+
+
+def _oldest_libc(job: Job) -> Finding:
+    glibc = job.platform.glibc
+    if nearest_system(job.platform) == job.platform:
+        return Finding(job.name, "oldest-libc", "on-demand", f"glibc {glibc}, from conda-forge")
+    known = ", ".join(".".join(map(str, version)) for version in GLIBCS)
+    cure = f"Choose glibc {known} on x86_64 or aarch64, or run `packager smoke` on such a machine."
+    return Finding(job.name, "oldest-libc", "limited", f"glibc {glibc} cannot be provided", cure)
+
+
+def _baseline_cpu(job: Job) -> Finding:
+    arch, gate = job.platform.arch, "baseline-cpu"
+    level = job.settings.cpu_baseline if arch == "x86_64" else arch
+    if "linux" not in job.platform.family or sys.platform != "linux" or level not in OLDEST_CPUS:
+        detail = f"no emulator runs {job.platform} on the oldest {level} processor"
+        return Finding(job.name, gate, "limited", detail, "Run `packager smoke` on one.")
+    name, places = f"qemu-{arch}", f"{os.environ.get('PATH', '')}:{cache_folder() / 'emulators'}"
+    if found := shutil.which(f"{name}-static") or shutil.which(name, path=places):
+        return Finding(job.name, gate, "ready", f"{level}, with {found}")
+    if (host_arch(), arch) == ("x86_64", "aarch64"):
+        return Finding(job.name, gate, "on-demand", f"{name}, from conda-forge")
+    if shutil.which("apt-get", path=process.SYSTEM_PATH):
+        return Finding(job.name, gate, "on-demand", f"{name}, from this machine's apt sources")
+    return Finding(job.name, gate, "limited", f"no {name}", "Install qemu-user-static.")
+
+
+def _gpu(job: Job) -> Finding:
+    if not job.settings.smoke.gpu_commands:
+        detail = "nothing says how to run the device code"
+        return Finding(job.name, "gpu", "limited", detail, "Set smoke.gpu-commands.")
+    query = [
+        shutil.which("nvidia-smi") or "nvidia-smi",
+        "--query-gpu=name",
+        "--format=csv,noheader",
+    ]
+    asked = process.run(query, env=process.own_environment(), timeout=30)
+    if asked.ok and asked.tail():
+        return Finding(job.name, "gpu", "ready", ", ".join(asked.tail()))
+    cure = "Build here, then run `packager smoke WHEEL` on a machine that has one."
+    return Finding(job.name, "gpu", "limited", "nvidia-smi shows no GPU", cure)
