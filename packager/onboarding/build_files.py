@@ -88,7 +88,7 @@ def _cmake_commands(text: str) -> Iterator[tuple[str, list[str]]]:
             name, arguments = token, []
 
 
-def read_meson(build: str, options: str) -> BuildFacts:
+def read_meson(texts: list[str], options: str) -> BuildFacts:
     facts = BuildFacts()
     for name, rest in _meson_calls("option", options):
         value = re.search(r"\bvalue\s*:\s*(?:'([^']*)'|(\w+))", rest)
@@ -96,7 +96,7 @@ def read_meson(build: str, options: str) -> BuildFacts:
         text = (value[1] or value[2]) if value else None
         default = {"true": True, "false": False}.get(text or "", text)
         facts.options.append(Option(name, default, meaning[1] if meaning else ""))
-    for name, rest in _meson_calls("dependency", build):
+    for name, rest in _meson_calls("dependency", "\n".join(texts)):
         unsure = re.search(r"\b(required\s*:(?!\s*true)|fallback)", rest)
         (facts.optional if unsure else facts.required).append(name)
     return facts

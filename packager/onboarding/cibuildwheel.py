@@ -16,11 +16,13 @@ from packager.settings.pyproject import allows_python, pyproject_table, requires
 
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 
-_OTHER_SYSTEMS = {"linux", "macos", "windows", "pyodide", "ios", "android"}
-# packager always builds through `build`, and keeps the whole log.
-_NEEDLESS = {"build-frontend", "build-verbosity"}
+# Tables for systems, and how cibuildwheel itself runs.
+_NEEDLESS = re.compile(
+    r"linux|macos|windows|pyodide|ios|android|build-(frontend|verbosity)|container-engine|enable"
+)
 _INSTALL = re.compile(r"\b(?:yum|dnf|apt|apt-get|apk)\s+(?:-\S+\s+)*(?:install|add)\s+([^;&|\n]+)")
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*\n]|^\s*(cd\s|\w+=)")
+_LITERAL = re.compile(r"""("[^"$`]*"|'[^']*')""")
 
 
 @dataclass
@@ -35,11 +37,13 @@ def carry_over(root: Path, package: PurePosixPath) -> Carried:
     """`package` is relative to `root`."""
     table = pyproject_table(root / package, "tool", "cibuildwheel")
     linux = pyproject_table(root / package, "tool", "cibuildwheel", "linux")
-    options = {k: v for k, v in (table | linux).items() if k not in _OTHER_SYSTEMS | _NEEDLESS}
+    options = {k: v for k, v in (table | linux).items() if v and not _NEEDLESS.fullmatch(k)}
     reader = _Reader(options, root, package)
     for step in (reader.selection, reader.variables, reader.preparation, reader.tests):
         reader.carried.proposals += step()
-    reader.carried.left += [f"{key} has no direct counterpart" for key in options]
+    unused_images = re.compile(rf"(?!manylinux-{host_arch()}-).*-image")
+    if rest := [key for key in options if not unused_images.fullmatch(key)]:
+        reader.carried.left.append(f"these have no direct counterpart: {', '.join(rest)}")
     return reader.carried
 
 
@@ -129,6 +133,11 @@ class _Reader:
         why = "From cibuildwheel's test-command; run it with `packager wheel --tier full`."
         yield Proposal(("tests", "full", "commands"), list(map(self._command, lines)), why)
         requires = self._words("test-requires")
+        if any(each.startswith("-") for each in requires):
+            given, requires = " ".join(requires), []
+            self.carried.left.append(
+                f"test-requires: name in tests.full.requires what {given} gives"
+            )
         for key, home in (
             ("test-extras", ("project", "optional-dependencies")),
             ("test-groups", ("dependency-groups",)),
@@ -145,7 +154,7 @@ class _Reader:
 
     def _command(self, line: str) -> list[str]:
         places = {"{project}": "{source}", "{package}": str("{source}" / self.package)}
-        if _SHELL_SYNTAX.search(line):
+        if _SHELL_SYNTAX.search(_LITERAL.sub("", line)):
             # As arguments, the paths need no quoting however they are spelled.
             script = line.replace("{project}", '"$1"').replace("{package}", '"$2"')
             return ["sh", "-c", script, "sh", *places.values()]

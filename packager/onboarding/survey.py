@@ -61,15 +61,20 @@ class Survey:
     def build(self) -> BuildFacts:
         if self.backend == "mesonpy":
             options = (self.text(self.package, n) for n in ("meson.options", "meson_options.txt"))
-            return read_meson(self.text(self.package, "meson.build"), "".join(options))
+            return read_meson(self._texts("meson.build", self.package), "".join(options))
         if (top := self.folder_with("CMakeLists.txt")) is None:
             return BuildFacts()
-        lists = [p for p in self._own_files if p.name == "CMakeLists.txt" and top in p.parents]
-        return read_cmake([self.text(path) for path in sorted(lists, key=lambda p: len(p.parts))])
+        return read_cmake(self._texts("CMakeLists.txt", top))
+
+    def _texts(self, name: str, top: PurePosixPath) -> list[str]:
+        paths = [path for path in self._own_files if path.name == name and top in path.parents]
+        return [self.text(path) for path in sorted(paths, key=lambda path: len(path.parts))]
 
     @property
     def linked_by_script(self) -> list[str]:
-        lists = re.findall(r"libraries\s*=\s*\[([^]]*)", self.text(self.package, "setup.py"))
+        lists = re.findall(
+            r"libraries\s*(?:\+?=\s*\[|\.append\()([^])]*)", self.text(self.package, "setup.py")
+        )
         return re.findall(r"""["']([\w.+-]+)["']""", "".join(lists))
 
     @functools.cached_property

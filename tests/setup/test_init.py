@@ -169,6 +169,8 @@ test-command = "pytest '{{project}}/my tests' | tee log"
 test-requires = "pytest"
 test-extras = ["test", "absent"]
 container-engine = "podman"
+before-test = "./prepare"
+test-skip = ""
 [tool.cibuildwheel.linux]
 before-all = ["yum install -y zlib-devel libodd-devel && ./fetch.sh {{package}}"]
 repair-wheel-command = "auditwheel repair --exclude libbig.so.1 -w {{dest_dir}} {{wheel}}"
@@ -191,7 +193,7 @@ test-command = ["pytest '{{project}}/my tests'", "cat {{project}}/x > y"]
             }
         },
     }
-    left = ["manylinux_2_28_s390x", "PATH", "libodd-devel", "absent", "container-engine"]
+    left = ["manylinux_2_28_s390x", "PATH", "libodd-devel", "absent", "counterpart: before-test"]
     assert all(word in line for word, line in zip(left, notes.splitlines(), strict=True))
     assert '#before = [["./fetch.sh", "{source}"]]' in (tmp_path / "packager.toml").read_text()
 
