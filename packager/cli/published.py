@@ -8,6 +8,7 @@ from packager.cli.invocation import Invocation, command
 from packager.cli.publishing import as_fields, project_option
 from packager.errors import UsageError
 from packager.files import human_size
+from packager.wording import printable
 
 if TYPE_CHECKING:
     from packager.publish.comparing import FileChange
@@ -33,7 +34,6 @@ def yank_command(
     name: str | None,
 ) -> None:
     """Make installers pass over a version, unless it is pinned."""
-    from packager.cli.terminal import printable
     from packager.publish.retention import yank
 
     if undo and reason:

@@ -22,6 +22,9 @@ publish_options = group(
 offline_option = click.option(
     "--offline", is_flag=True, help="Only the checks that need no credentials and no network."
 )
+release_option = click.option(
+    "--release", metavar="VERSION", help="Choose among several versions in dist/."
+)
 project_option = click.option(
     "--project", "name", metavar="NAME", help="The project; by default the one in this folder."
 )
@@ -29,7 +32,7 @@ project_option = click.option(
 
 @command("publish")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
-@click.option("--release", metavar="VERSION", help="Choose among several versions in dist/.")
+@release_option
 @publish_options
 @offline_option
 def publish_command(invocation: Invocation, files: tuple[str, ...], **options: Any) -> None:

@@ -34,6 +34,10 @@ class Facts(Document):
     """The project's name before any variant naming."""
     naming: Literal["suffix", "local", "label"] = "suffix"
     channel: Literal["release", "nightly"] = "release"
+    commit: str | None = None
+    """None if the tree was dirty. An upload API keeps no record, so `release` resumes by this."""
+    build_digest: str | None = None
+    """Of the settings that shaped the wheel."""
     diagnostic: bool = False
     """A `debug` or `asan` build, which is published only to a target that asks for it."""
     cpu_baseline: str = ""

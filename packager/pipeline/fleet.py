@@ -12,12 +12,13 @@ from packager.errors import PackagerError, UsageError, suggestion, system_error
 from packager.files import empty_folder, locked, remove
 from packager.formats.wheel_name import WheelName
 from packager.pipeline import job as stages
+from packager.pipeline.assets import make_assets
 from packager.pipeline.machine import processors
 from packager.pipeline.options import BuildOptions, BuiltWheel, JobResult
 from packager.pipeline.proving import prove
 from packager.pipeline.runner import Runner
 from packager.settings.gate_tables import check_gate_name
-from packager.settings.plan import Job, work_folder
+from packager.settings.plan import Job, ready_work_folder
 from packager.stages.compile.backend import build_system
 from packager.stages.metadata import added_requirements
 from packager.toolchains.choice import refuse_unbuildable
@@ -38,14 +39,16 @@ def compile_jobs(jobs: Sequence[Job], options: BuildOptions) -> list[JobResult]:
 
 
 def _build(run: Runner) -> Iterator[BuiltWheel]:
-    waiting = list(run.job.pythons)
+    waiting, wheels = list(run.job.pythons), []
     while waiting:
         python = waiting[0]
         packed = stages.packed(run, python)
         name = WheelName.parse(packed.wheel.name)
         covered = [each for each in waiting if each == python or name.covers(each)]
         waiting = [each for each in waiting if each not in covered]
-        yield prove(run, packed, python, covered)
+        wheels.append(prove(run, packed, python, covered))
+        yield wheels[-1]
+    make_assets(run, wheels)
 
 
 def _compile(run: Runner) -> Iterator[BuiltWheel]:
@@ -99,8 +102,7 @@ def opened(
     job: Job, options: BuildOptions, resolver: Resolver, threads: Callable[[], int]
 ) -> Iterator[Runner]:
     """The job's work folder, held against any other packager."""
-    work_folder(job.project).mkdir(parents=True, exist_ok=True)
-    (work_folder(job.project) / ".gitignore").write_text("*\n")
+    ready_work_folder(job.project)
     try:
         with locked(
             job.work.with_name(f"{job.name}.lock"), f"another packager to finish {job.name}"

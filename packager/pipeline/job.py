@@ -66,7 +66,9 @@ def packed(run: Runner, python: str) -> Packed:
             places, prefixes = workspace.places(run.kit.prefix), run.toolchain.prefixes
             bundled = gather_licenses(named.tree, whole, job, places=places, prefixes=prefixes)
         with run.stage("pack"):
-            facts = wheel_facts(job, named.project, whole, bundled, nightly=nightly)
+            facts = wheel_facts(
+                job, named.project, whole, bundled, revision=revision, nightly=nightly
+            )
             result = pack(named.tree, facts, workspace, build_evidence(steps, job), run.threads())
         return Made(result, [result.wheel, *everything_in(workspace.debug)])
 

@@ -57,7 +57,7 @@ class Runner:
         self, job: Job, options: BuildOptions, resolver: Resolver, threads: Callable[[], int]
     ) -> None:
         self.job, self.options, self.resolver, self.threads = job, options, resolver, threads
-        self.snapshot = take_snapshot(job, _output_folders(job, options))
+        self.snapshot = take_snapshot(job, output_folders(job, options))
         checkout = self.snapshot.checkout
         self.workspace = Workspace(job, checkout.subfolder if checkout else "")
         self.toolchain = resolve_toolchain(job, resolver)
@@ -207,7 +207,7 @@ def everything_in(*folders: Path) -> list[Path]:
     return [folder / name for folder in folders for name in files_under(folder)]
 
 
-def _output_folders(job: Job, options: BuildOptions) -> list[Path]:
+def output_folders(job: Job, options: BuildOptions) -> list[Path]:
     """Folders inside the project that packager writes to, and that must not count as source."""
     root = job.project.root
     urls = [target.url for target in job.project.settings.publish.values()]

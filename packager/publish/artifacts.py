@@ -6,6 +6,7 @@ import tarfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from packaging.metadata import RawMetadata, parse_email
 from packaging.requirements import InvalidRequirement, Requirement
@@ -17,10 +18,13 @@ from packager.formats.facts import Facts, read_facts
 from packager.formats.record import Record, read_record
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import read_dist_info
+from packager.publish.asset_names import AssetName
 from packager.publish.variant_labels import VariantDocument, read_variant_document
 from packager.settings.publish_tables import Channel
 from packager.settings.values import check_variant_name
 from packager.stores.store import HashedFile
+
+Kind = Literal["wheel", "asset", "sdist"]
 
 SUFFIXES = (".whl", ".tar.gz")
 
@@ -35,7 +39,7 @@ class Artifact:
     """The distribution's normalised name."""
     version: Version
     wheel: WheelName | None
-    """None for an sdist."""
+    """None for an sdist and for an asset."""
     project: str
     """The normalised name before any variant naming."""
     variant: str | None
@@ -49,6 +53,10 @@ class Artifact:
     @property
     def filename(self) -> str:
         return self.file.path.name
+
+    @property
+    def kind(self) -> Kind:
+        return file_kind(self.filename)
 
     @property
     def diagnostic(self) -> bool:
@@ -66,7 +74,15 @@ class Artifact:
         return sorted(self.file.path.parent.glob(f"{glob.escape(self.filename)}.*.attestation"))
 
 
+def file_kind(filename: str) -> Kind:
+    return (
+        "wheel" if filename.endswith(".whl") else "asset" if AssetName.parse(filename) else "sdist"
+    )
+
+
 def name_and_version(filename: str) -> tuple[str, Version]:
+    if asset := AssetName.parse(filename):
+        return canonicalize_name(asset.project), Version(asset.version)
     if _PLAIN_NAME.fullmatch(filename):
         if filename.endswith(".whl"):
             wheel = WheelName.parse(filename)
@@ -82,16 +98,21 @@ def name_and_version(filename: str) -> tuple[str, Version]:
 def read_artifact(path: Path, fallback_variant: str | None) -> Artifact:
     """A wheel that packager did not make takes its record's variant, or else the fallback."""
     name, version = name_and_version(path.name)
-    file = HashedFile.of(path)
+    file, record = HashedFile.of(path), read_record(path)
+    channel: Channel = "nightly" if version.is_devrelease else "release"
+    if asset := AssetName.parse(path.name):
+        owner = asset.variant or None
+        return Artifact(file, name, version, None, name, owner, channel, b"", {}, record=record)
     wheel = WheelName.parse(path.name) if path.suffix == ".whl" else None
     raw = read_dist_info(path, "METADATA") if wheel else _read_pkg_info(path)
     if raw is None:
         raise FormatError(f"{path.name} holds no {'METADATA' if wheel else 'PKG-INFO'}.")
     metadata = parse_email(raw)[0]
-    channel: Channel = "nightly" if version.is_devrelease else "release"
     if wheel is None:
-        return Artifact(file, name, version, None, name, None, channel, raw, metadata)
-    facts, record = read_facts(path), read_record(path)
+        return Artifact(
+            file, name, version, None, name, None, channel, raw, metadata, record=record
+        )
+    facts = read_facts(path)
     variant = facts.variant if facts else (record and record.variant) or fallback_variant
     try:
         variant = check_variant_name(variant) if variant else None

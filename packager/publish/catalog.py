@@ -16,6 +16,7 @@ from packager.stores.store import Listed
 
 ROOT_KEY = ".index/names.json"
 CATALOGS = ".index/files/"
+ASSETS = "assets/"
 COMMON_ROOT = "simple/"
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]*$")]
@@ -52,6 +53,8 @@ class Entry(Part):
     @property
     def roots(self) -> list[str]:
         """The indexes that list it."""
+        if self.key.startswith(ASSETS):
+            return []
         own = [variant_root(self.variant)] if self.variant else []
         return own if "+" in self.version else [*own, COMMON_ROOT]
 

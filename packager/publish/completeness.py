@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packager.errors import UsageError
 from packager.platforms import Platform
 from packager.publish.artifacts import Artifact
+from packager.publish.asset_names import assets_beside
 from packager.publish.targets import Target
 from packager.settings.project import Project
 from packager.settings.variants import Variant
@@ -26,6 +27,20 @@ def missing_wheels(project: Project, target: Target, artifacts: Sequence[Artifac
         if target.takes_variant(name, diagnostic=variant.diagnostic):
             missing += _gaps(project, variant, [each for each in wheels if each.variant == name])
     return missing
+
+
+def missing_assets(
+    project: Project, target: Target, taken: Sequence[Artifact], at_hand: Sequence[Artifact]
+) -> list[str]:
+    if target.kind == "upload":
+        return []
+    wanted = {
+        str(name)
+        for each in taken
+        if each.wheel and each.facts
+        for name in assets_beside(project, each.wheel, each.facts)
+    }
+    return [f"the asset {name}" for name in sorted(wanted - {each.filename for each in at_hand})]
 
 
 def _gaps(project: Project, variant: Variant, wheels: list[Artifact]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packager import events
 from packager.errors import FormatError, PublishRefusedError, UsageError
 from packager.files import file_sha256
-from packager.formats.record import Record, write_record
+from packager.formats.record import write_record
 from packager.publish.destination import Destination, Published
 from packager.publish.publishing import open_destination, publish
 from packager.publish.report import PublishReport, PublishRequest
@@ -50,11 +50,15 @@ def project_name(project: Project, destination: Destination, given: str | None =
 
 
 def published_files(
-    project: Project, destination: Destination, name: str, version: str | None = None
+    project: Project,
+    destination: Destination,
+    name: str,
+    version: str | None = None,
+    variants: Sequence[str] = (),
 ) -> list[Published]:
-    """The files of the project `name`, in all its variants; `destination.record` tells more."""
+    """The files of the project `name`. An upload API is asked for the listed `variants` too."""
     names = [name]
-    for variant in (*project.listed_variants, *destination.target.settings.variants):
+    for variant in (*project.listed_variants, *variants, *destination.target.settings.variants):
         with suppress(UsageError):
             settings = project.resolve(project.variant(variant), None)
             if settings.name or (
@@ -79,8 +83,7 @@ def fetch(destination: Destination, file: Published, folder: Path) -> Path:
             evidence=[f"listed: sha256 {file.sha256}", f"found:  sha256 {found}"],
             cure="Find out who replaced it. If that was meant, run `packager index`.",
         )
-    record: Record | None = destination.record(file)
-    if record:
+    if record := destination.record(file):
         write_record(path, record)
     return path
 

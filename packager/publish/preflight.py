@@ -7,7 +7,7 @@ from packager.errors import FormatError
 from packager.files import human_size
 from packager.formats.wheel_reader import open_wheel
 from packager.publish.artifacts import Artifact
-from packager.publish.completeness import missing_wheels
+from packager.publish.completeness import missing_assets, missing_wheels
 from packager.publish.destination import Destination, conflict_error
 from packager.publish.proof import gates_not_run, prove, set_problems
 from packager.publish.pypi_rules import check_pypi_rules
@@ -79,6 +79,10 @@ def preflight(
         own = _local_findings(project, request, shipment)
         if shipment.taken and not request.offline:
             _add_remote_findings(shipment, own)
+        for artifact in shipment.taken:
+            # What is already there cannot be kept out, and an upload API gives no record back.
+            if shipment.actions.get(artifact.filename) != "skip":
+                own.problems += gates_not_run(artifact, shipment.target.settings.required_gates)
         findings.problems += [f"[{shipment.target.name}] {text}" for text in own.problems]
         findings.warnings += [f"[{shipment.target.name}] {text}" for text in own.warnings]
     problems, warnings = dict.fromkeys(findings.problems), dict.fromkeys(findings.warnings)
@@ -100,14 +104,17 @@ def _left_out(
 
 def _local_findings(project: Project, request: PublishRequest, shipment: Shipment) -> Findings:
     target, taken = shipment.target, shipment.taken
-    findings = check_pypi_rules(taken) if target.pypi_rules and taken else Findings()
+    listed = [each for each in taken if each.kind != "asset"]
+    findings = check_pypi_rules(listed) if target.pypi_rules and listed else Findings()
     for artifact in taken:
-        findings.problems += gates_not_run(artifact, target.settings.required_gates)
         if target.max_size and artifact.file.size > target.max_size:
             findings.problems.append(_too_large(artifact, target.max_size))
     concerned = any(target.takes_channel(each.channel) for each in shipment.considered)
-    wants_all = concerned and not request.files and not request.partial
-    if wants_all and (missing := missing_wheels(project, target, taken)):
+    if not concerned or request.files or request.partial:
+        return findings
+    missing = missing_wheels(project, target, taken)
+    missing += missing_assets(project, target, taken, shipment.considered)
+    if missing:
         fact = "The set is not complete. Build what is missing, or give --partial."
         findings.problems.append("\n  missing: ".join([fact, *missing]))
     return findings

@@ -18,13 +18,13 @@ from packager.settings.project import Project
 
 
 def prove(project: Project, artifact: Artifact, findings: Findings) -> Artifact:
-    """Check a wheel against its record. One that has none gets the static gates, and a record."""
-    if artifact.wheel is None:
-        return artifact
+    """Check a file against its record. A wheel with none gets the static gates, and a record."""
     name, record = artifact.filename, artifact.record
-    if artifact.facts is None:
+    if artifact.wheel and artifact.facts is None:
         _check_foreign(project, artifact, findings)
     if record is None:
+        if artifact.wheel is None:
+            return artifact
         try:
             record = _static_record(project, artifact)
         except FormatError as error:
@@ -44,9 +44,10 @@ def prove(project: Project, artifact: Artifact, findings: Findings) -> Artifact:
 
 
 def gates_not_run(artifact: Artifact, required: Sequence[str]) -> list[str]:
+    if artifact.wheel is None or artifact.record is None:
+        return []
     problems = []
-    for name in required if artifact.record else ():
-        assert artifact.record
+    for name in required:
         results = [gate for gate in artifact.record.gates if gate.name == name]
         absent = [gate for gate in results if gate.result == "not-run"]
         # A result for no Python in particular gives way to any later run.

@@ -77,9 +77,9 @@ def publish(project: Project, request: PublishRequest) -> PublishReport:
 
 def _deliver(shipments: Sequence[Shipment], patience: Patience) -> None:
     # With an sdist there and no wheel yet, pip would start to compile.
-    for wheels in (True, False):
+    for kind in ("wheel", "asset", "sdist"):
         for shipment in shipments:
-            artifacts = [each for each in shipment.taken if bool(each.wheel) == wheels]
+            artifacts = [each for each in shipment.taken if each.kind == kind]
             for artifact in artifacts:
                 shipment.states[artifact.filename] = "unknown"
                 present = shipment.actions[artifact.filename] == "skip"

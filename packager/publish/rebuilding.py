@@ -9,12 +9,12 @@ from pathlib import Path
 
 from packager import events
 from packager.errors import FormatError
-from packager.publish.artifacts import SUFFIXES, name_and_version, read_artifact
-from packager.publish.catalog import CATALOGS, Entry
+from packager.publish.artifacts import SUFFIXES, file_kind, name_and_version, read_artifact
+from packager.publish.catalog import ASSETS, CATALOGS, Entry
 from packager.publish.holdings import refusing
 from packager.publish.retention import resumable
 from packager.publish.static_destination import StaticDestination
-from packager.publish.static_index import METADATA, Entries, StaticIndex
+from packager.publish.static_index import TEXT, Entries, StaticIndex
 from packager.settings.values import check_variant_name
 from packager.stores.store import Listed, Store
 
@@ -40,11 +40,12 @@ def rebuild_index(destination: StaticDestination) -> IndexReport:
         listing = {each.key: each for each in store.list()}
         destination.index.names()
     for key, listed in listing.items():
+        filename = key.rpartition("/")[2]
         if key.startswith(CATALOGS):
             stored.setdefault(key.removeprefix(CATALOGS).removesuffix(".json"), {})
-        elif key.endswith(SUFFIXES) and not key.startswith("assets/"):
+        elif key.endswith(SUFFIXES) and key.startswith(ASSETS) == (file_kind(filename) == "asset"):
             try:
-                stored[name_and_version(key.rpartition("/")[2])[0]][key] = listed
+                stored[name_and_version(filename)[0]][key] = listed
             except FormatError as error:
                 _pass_over(key, error, report)
     with resumable():
@@ -115,7 +116,7 @@ def _read_entry(store: Store, listed: Listed) -> Entry:
             raise FormatError("It was deleted meanwhile.")
         artifact = read_artifact(path, _variant_by_place(listed.key))
     if artifact.wheel:
-        store.write(f"{listed.key}.metadata", artifact.raw_metadata, METADATA)
+        store.write(f"{listed.key}.metadata", artifact.raw_metadata, TEXT)
     return Entry.of(artifact, listed)
 
 
@@ -138,7 +139,7 @@ def _pass_over(key: str, error: FormatError, report: IndexReport) -> None:
 
 def _warn_of_hidden(entries: Sequence[Entry]) -> None:
     for entry in entries:
-        if not entry.roots:
+        if not entry.roots and not entry.key.startswith(ASSETS):
             events.warn(f"{entry.key} is in no index: it has a local version, and no variant.")
     places = Counter((root, entry.filename) for entry in entries for root in entry.roots)
     for (root, filename), count in places.items():

@@ -1,6 +1,6 @@
 """What a publish is asked to do, and what came of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,8 @@ class PublishRequest:
     folder: Path | None = None
     """By default the project's `dist/`."""
     release: str | None = None
+    only: Collection[str] | None = None
+    """The names of the files in `folder` that count; by default all."""
     to: Sequence[str] = ()
     dry_run: bool = False
     offline: bool = False

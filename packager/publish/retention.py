@@ -143,7 +143,7 @@ def _remove(index: StaticIndex, name: str, entries: Sequence[Entry]) -> None:
     index.change(name, functools.partial(_mark, entries, {"removing": True}))
     index.write_pages(name)
     for entry in entries:
-        for suffix in ("", ".metadata", ".json"):
+        for suffix in ("", ".metadata", ".sha256", ".json"):
             index.store.delete(entry.key + suffix)
     staying = [each for each in index.catalog(name).files if not each.removing]
     in_use = _variant_files(name, staying)

@@ -9,7 +9,14 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from packager.errors import FormatError, PublishRefusedError, UsageError
-from packager.publish.artifacts import SUFFIXES, Artifact, name_and_version, read_artifact
+from packager.publish.artifacts import (
+    SUFFIXES,
+    Artifact,
+    file_kind,
+    name_and_version,
+    read_artifact,
+)
+from packager.publish.asset_names import ASSETS_FOLDER
 from packager.publish.report import Findings, PublishRequest
 from packager.settings.project import Project
 
@@ -31,13 +38,14 @@ def is_of_release(version: Version, release: Version) -> bool:
 def select_artifacts(
     project: Project, request: PublishRequest, findings: Findings
 ) -> list[Artifact]:
-    """Wheels first, then sdists."""
+    """Wheels first."""
     if request.files and request.release:
         raise UsageError("Both --release and files were given.", cure="Give one or the other.")
     if request.files:
         paths = _named_paths(request.files)
     else:
-        paths = _release_paths(request.folder or project.dist, request.release, findings)
+        paths = release_paths(request.folder or project.dist, request.release, findings)
+        paths = [path for path in paths if request.only is None or path.name in request.only]
     artifacts = []
     for path in paths:
         try:
@@ -45,10 +53,10 @@ def select_artifacts(
         except FormatError as error:
             findings.problems.append(str(error))
     if not request.files:
-        artifacts = _without_superseded(artifacts, findings)
+        artifacts = _without_stale_assets(_without_superseded(artifacts, findings), findings)
         findings.problems += _mixed_builds(artifacts)
     wheels = [each for each in artifacts if each.wheel]
-    return wheels + [_sdist_with_channel(each, wheels) for each in artifacts if not each.wheel]
+    return wheels + [_with_channel(each, wheels) for each in artifacts if not each.wheel]
 
 
 def _named_paths(files: Sequence[Path]) -> list[Path]:
@@ -68,19 +76,20 @@ def _named_paths(files: Sequence[Path]) -> list[Path]:
     return paths
 
 
-def _release_paths(folder: Path, release: str | None, findings: Findings) -> list[Path]:
+def release_paths(folder: Path, release: str | None, findings: Findings) -> list[Path]:
     versions: dict[Path, Version] = {}
-    for path in sorted(folder.glob("[!.]*")):
+    for path in sorted([*folder.glob("[!.]*"), *folder.glob(f"{ASSETS_FOLDER}/[!.]*")]):
         if path.name.endswith(SUFFIXES) and path.is_file():
             try:
                 versions[path] = name_and_version(path.name)[1]
             except FormatError as error:
                 findings.warnings.append(f"{error.fact} It is left out.")
-    if not versions:
+    # `rm dist/*` leaves the hidden assets behind, so they have no say in what is released.
+    found = sorted({Version(v.public) for p, v in versions.items() if file_kind(p.name) != "asset"})
+    if not found:
         raise PublishRefusedError(
             f"There is nothing to publish in {folder}.", cure="Run `packager wheel` first."
         )
-    found = sorted({Version(version.public) for version in versions.values()})
     listed = ", ".join(map(str, found))
     if release is None and len(found) > 1:
         raise UsageError(
@@ -114,6 +123,17 @@ def _without_superseded(artifacts: list[Artifact], findings: Findings) -> list[A
                 f"{artifact.filename} is left out: {newest.filename} supersedes it."
             )
     return [each for each in artifacts if each.filename not in stale]
+
+
+def _without_stale_assets(artifacts: list[Artifact], findings: Findings) -> list[Artifact]:
+    commits = {each.record.commit for each in artifacts if each.wheel and each.record}
+    stale = [
+        each
+        for each in artifacts
+        if each.kind == "asset" and commits and each.record and each.record.commit not in commits
+    ]
+    findings.warnings += [f"{e.filename} is left out: it is from another commit." for e in stale]
+    return [each for each in artifacts if each not in stale]
 
 
 def _mixed_builds(artifacts: list[Artifact]) -> list[str]:
@@ -154,7 +174,7 @@ def _disagreement(
     return ["\n".join([f"The files come from different {what}. {_STALE_CURE}", *lines])]
 
 
-def _sdist_with_channel(sdist: Artifact, wheels: list[Artifact]) -> Artifact:
-    """An sdist says nothing of its channel, and a nightly need not be a dev version."""
-    channels = (each.channel for each in wheels if each.version.public == sdist.version.public)
-    return dataclasses.replace(sdist, channel=next(channels, sdist.channel))
+def _with_channel(archive: Artifact, wheels: list[Artifact]) -> Artifact:
+    """An sdist or an asset says nothing of its channel, and a nightly need not be a dev version."""
+    channels = (each.channel for each in wheels if each.version.public == archive.version.public)
+    return dataclasses.replace(archive, channel=next(channels, archive.channel))

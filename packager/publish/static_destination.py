@@ -9,10 +9,10 @@ from packager import events
 from packager.errors import FormatError
 from packager.formats.record import Record
 from packager.publish.artifacts import Artifact
-from packager.publish.catalog import COMMON_ROOT, Entry, requirements_digest, variant_root
+from packager.publish.catalog import ASSETS, COMMON_ROOT, Entry, requirements_digest, variant_root
 from packager.publish.destination import Published, conflict_error, install_command
 from packager.publish.report import Findings, State
-from packager.publish.static_index import FILE, JSON, METADATA, Entries, StaticIndex
+from packager.publish.static_index import FILE, JSON, TEXT, Entries, StaticIndex
 from packager.publish.targets import Target
 from packager.publish.variant_labels import merge_labels
 from packager.stores.opening import open_store
@@ -71,7 +71,10 @@ class StaticDestination:
                 raise conflict_error(artifact, held)
             self.store.discard_partial(key)
         if artifact.wheel:
-            update(self.store, f"{key}.metadata", METADATA, lambda _: artifact.raw_metadata)
+            update(self.store, f"{key}.metadata", TEXT, lambda _: artifact.raw_metadata)
+        if artifact.kind == "asset":
+            checksum = f"{artifact.file.sha256}  {artifact.filename}\n".encode()
+            update(self.store, f"{key}.sha256", TEXT, lambda _: checksum)
         if artifact.record:
             update(self.store, f"{key}.json", JSON, functools.partial(_joined, artifact.record))
 
@@ -128,8 +131,11 @@ class StaticDestination:
             )
 
     def _key(self, artifact: Artifact) -> str:
-        filed = self._filed.get(artifact.filename)
-        return filed.key if filed else f"{artifact.variant or 'sdist'}/{artifact.filename}"
+        if filed := self._filed.get(artifact.filename):
+            return filed.key
+        if artifact.kind == "asset":
+            return f"{ASSETS}{artifact.version}/{artifact.filename}"
+        return f"{artifact.variant or 'sdist'}/{artifact.filename}"
 
     def _variant(self, artifact: Artifact) -> str | None:
         """A file that `index` adopted stays in the index that it was given."""

@@ -19,7 +19,7 @@ HTML = Headers("text/html; charset=utf-8")
 JSON = Headers("application/json")
 SIMPLE_JSON = Headers("application/vnd.pypi.simple.v1+json")
 FILE = Headers("application/octet-stream", "public, max-age=31536000, immutable")
-METADATA = Headers("text/plain; charset=utf-8", FILE.cache_control)
+TEXT = Headers("text/plain; charset=utf-8", FILE.cache_control)
 
 D = TypeVar("D", Catalog, Names)
 Entries = dict[str, Entry]
@@ -43,7 +43,7 @@ class StaticIndex:
         """Each file of a project, with its distribution's name."""
         return [
             (name, entry)
-            for name in self.names().names
+            for name in sorted({*self.names().names, project})
             for entry in self.catalog(name).files
             if entry.project == project
         ]

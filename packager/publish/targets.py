@@ -58,7 +58,9 @@ class Target:
         return channel == "release" or self.kind != "upload"
 
     def why_not(self, artifact: Artifact, default_variant: str) -> str | None:
-        """An sdist goes where the default variant does."""
+        """What belongs to no variant, as an sdist does, goes where the default variant goes."""
+        if artifact.kind == "asset" and self.kind == "upload":
+            return "an upload API takes no assets"
         variant = artifact.variant or default_variant
         if not self.takes_variant(variant, diagnostic=artifact.diagnostic):
             return f"'{variant}' is not among the target's variants"

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, field_validator
 from packager._version import __version__
 from packager.errors import UsageError
 from packager.platforms import Platform
+from packager.settings.asset_tables import Asset, AssetKey, SdistKind
 from packager.settings.build_tables import Compile, Cuda, Layout, Repair, Source, Toolchain
 from packager.settings.cache_table import Cache
 from packager.settings.ci_table import Ci
@@ -31,7 +32,7 @@ from packager.settings.values import (
 )
 
 VARIANT_ONLY_KEYS = ("extends", "name", "summary", "readme-append", "supported-platforms")
-PROJECT_ONLY_KEYS = ("variants", "default-variant", "publish", "cache")
+PROJECT_ONLY_KEYS = ("variants", "default-variant", "sdist", "publish", "cache")
 
 CpuBaseline = Literal["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 
@@ -77,6 +78,8 @@ class Settings(Table):
     """How a variant shows in the wheel's name."""
     nightly_version: Annotated[str, AfterValidator(check_nightly)] | None = None
     """A template of `{version}`, `{date}` and `{time}` for nightlies: `{version}b{date}`."""
+    sdist: SdistKind = "auto"
+    """The source archive: the `backend`'s own, the whole `project`, or `none`."""
     conflict_guard: bool = False
     """Refuse at import when two suffixed variants are installed over each other."""
     requires: Annotated[tuple[Annotated[str, AfterValidator(_requirement)], ...], Listed] = ()
@@ -126,6 +129,8 @@ class Settings(Table):
     """Timed commands, by name."""
     waive: tuple[Waiver, ...] = ()
     """Gate failures that are accepted."""
+    assets: dict[AssetKey, Asset] = {}
+    """Other products of the release, by name."""
     publish: dict[str, Target] = {}
     """Places to publish to, by name."""
 

@@ -24,7 +24,17 @@ from packager.settings.variants import Variant
 
 _NEWEST_MINOR = 30
 # These say where wheels go and which are wanted, and change no wheel.
-_OUTSIDE_DIGEST = {"publish", "variants", "platforms", "python", "minimum-version", "cache"}
+_OUTSIDE_DIGEST = (
+    "publish",
+    "variants",
+    "platforms",
+    "python",
+    "minimum-version",
+    "cache",
+    "sdist",
+)
+NO_EFFECT_KEYS = (*_OUTSIDE_DIGEST, "assets")
+GATE_KEYS = ("smoke", "tests", "timing", "waive", "limits", "features")
 
 
 @dataclass(frozen=True)
@@ -47,9 +57,17 @@ class Job:
 
     @property
     def settings_digest(self) -> str:
+        return self._digest(_OUTSIDE_DIGEST)
+
+    @property
+    def build_digest(self) -> str:
+        """Of only the settings that shape a wheel's bytes."""
+        return self._digest((*NO_EFFECT_KEYS, *GATE_KEYS))
+
+    def _digest(self, left_out: Sequence[str]) -> str:
         # Defaults stay out, so that a new key in a later packager changes no digest.
         chosen = self.settings.to_json(defaults=False)
-        return value_sha256({k: v for k, v in chosen.items() if k not in _OUTSIDE_DIGEST})
+        return value_sha256({k: v for k, v in chosen.items() if k not in left_out})
 
 
 @dataclass(frozen=True)
@@ -68,6 +86,14 @@ def work_folder(project: Project) -> Path:
     if os.access(inside if inside.exists() else project.invoked_in, os.W_OK):
         return inside
     return cache_folder() / "work" / value_sha256(str(project.invoked_in))[:16]
+
+
+def ready_work_folder(project: Project) -> Path:
+    """The work folder, made if need be, and hidden from git."""
+    folder = work_folder(project)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder
 
 
 def running_python() -> str:

@@ -54,7 +54,7 @@ def _nightly(version: Version, revision: Revision, template: str) -> Version:
             cure="Build from a git checkout, or leave out --nightly.",
         )
     base = re.sub(r"\.dev\d+$", "", version.public)
-    released = {found for tag in revision.tags if (found := _tagged_version(tag))}
+    released = {found for tag in revision.tags if (found := tagged_version(tag))}
     while Version(base) in released:
         base = re.sub(r"\d+$", lambda last: str(int(last[0]) + 1), base)
     filled = fill_nightly(template, base, datetime.fromtimestamp(revision.time, UTC))
@@ -67,7 +67,7 @@ def _nightly(version: Version, revision: Revision, template: str) -> Version:
         ) from None
 
 
-def _tagged_version(tag: str) -> Version | None:
+def tagged_version(tag: str) -> Version | None:
     for start in _TAG_START.finditer(tag):
         try:
             return Version(tag[start.end() :])

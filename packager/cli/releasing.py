@@ -1,0 +1,60 @@
+"""`packager release` and `packager sdist`."""
+
+import functools
+from typing import Any
+
+import click
+
+from packager.cli.building import jobs_and_options, show_results
+from packager.cli.invocation import Invocation, command
+from packager.cli.options import build_options, compile_options, selection_options
+from packager.cli.publishing import offline_option, publish_options, release_option, show_publishing
+from packager.files import human_size
+
+
+@command("release")
+@selection_options
+@build_options
+@publish_options
+@offline_option
+@release_option
+@click.option("--allow-dirty", is_flag=True, help="Release changes that are not committed.")
+@click.option(
+    "--ignore-tag", is_flag=True, help="Accept a git tag that disagrees with the version."
+)
+@click.option("--no-build", is_flag=True, help="Release what other jobs have built into dist/.")
+def release_command(invocation: Invocation, **given: Any) -> None:
+    """Build and prove every planned wheel and the sdist, then publish them.
+
+    Credentials and conflicts are checked first. Running it again, on any machine, keeps what is
+    already published from this commit and finishes the rest.
+    """
+    from packager.pipeline.release import ReleaseRequest, release
+    from packager.publish.report import PublishRequest
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names}
+
+    given["all_variants"] |= not given["variants"]
+    request = ReleaseRequest(
+        PublishRequest(**take("to", "dry_run", "offline", "partial", "release")),
+        **take("allow_dirty", "ignore_tag", "no_build"),
+    )
+    jobs, options = jobs_and_options(invocation, given)
+    on_built = functools.partial(show_results, invocation)
+    show_publishing(invocation, lambda: release(jobs, options, request, on_built))
+
+
+@command("sdist")
+@click.option("--nightly", is_flag=True, help="Make none, as a nightly has no sdist.")
+@click.option("--out", metavar="DIR", help="Put it here instead of dist/.")
+@compile_options
+def sdist_command(invocation: Invocation, **given: Any) -> None:
+    """Make the source archive, show that it builds, and put it in dist/."""
+    from packager.pipeline.sdist import build_sdist
+
+    options = jobs_and_options(invocation, given)[1]
+    path = build_sdist(invocation.project, options)
+    if path:
+        invocation.say(f"{invocation.shown(path)} ({human_size(path.stat().st_size)}) builds.")
+    invocation.report({"sdist": path and str(path)})

@@ -1,0 +1,203 @@
+"""`release`: check, build and prove what is not yet published, then publish the whole set."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from packager import events
+from packager.errors import BuildError, PublishRefusedError, UsageError
+from packager.formats.facts import read_facts
+from packager.formats.record import read_record
+from packager.formats.wheel_name import WheelName
+from packager.pipeline import release_checks as checks
+from packager.pipeline.assets import assets_of
+from packager.pipeline.fleet import build_jobs, check_jobs
+from packager.pipeline.options import BuildOptions, JobResult
+from packager.pipeline.release_metadata import project_identity
+from packager.pipeline.release_resume import Resumption
+from packager.pipeline.runner import output_folders
+from packager.pipeline.sdist import build_sdist, has_sdist, leading_job
+from packager.publish.holdings import published_files, refusing
+from packager.publish.publishing import check_targets, open_destination, publish
+from packager.publish.report import Findings, PublishReport, PublishRequest
+from packager.publish.selection import parse_version, release_paths
+from packager.publish.targets import Target
+from packager.settings.plan import Job, ready_work_folder
+from packager.stages.metadata import final_name
+from packager.stages.source.git import find_checkout
+from packager.stages.values import Revision
+from packager.toolchains.lock import LOCK_FILE
+
+Observer = Callable[[Sequence[JobResult]], None]
+
+
+@dataclass(frozen=True)
+class ReleaseRequest:
+    publish: PublishRequest = field(default_factory=PublishRequest)
+    """Its `files`, `folder` and `only` are the release's to choose."""
+    allow_dirty: bool = False
+    ignore_tag: bool = False
+    no_build: bool = False
+    """Other machines have built the release into `dist/`."""
+
+
+@dataclass(frozen=True)
+class _Subject:
+    name: str
+    version: Version
+    channel: str
+    build_tag: str
+
+
+def release(
+    jobs: Sequence[Job],
+    options: BuildOptions,
+    request: ReleaseRequest,
+    on_built: Observer = lambda results: None,
+) -> PublishReport:
+    """Safe to run again, on any machine. `on_built` sees the results before anything is sent."""
+    project = jobs[0].project
+    dist = options.out or project.dist
+    targets = check_targets(project, request.publish)
+    checkout = find_checkout(project.root, output_folders(jobs[0], options))
+    revision = checkout.revision if checkout else Revision()
+    subject = _checked_subject(jobs, options, request, targets, revision)
+    with tempfile.TemporaryDirectory(prefix="kept-", dir=ready_work_folder(project)) as staging:
+        commit = None if revision.dirty else revision.commit
+        earlier = Resumption(jobs, commit, subject.build_tag, dist, Path(staging))
+        if commit and not request.publish.offline:
+            _survey(earlier, subject, targets, request.publish)
+        only = None
+        if not request.no_build:
+            only = _build_the_rest(earlier, options, targets, on_built) | earlier.kept.keys()
+        earlier.restore()
+    chosen = replace(
+        request.publish, files=(), folder=dist, release=str(subject.version), only=only
+    )
+    return publish(project, chosen)
+
+
+def _checked_subject(
+    jobs: Sequence[Job],
+    options: BuildOptions,
+    request: ReleaseRequest,
+    targets: Sequence[Target],
+    revision: Revision,
+) -> _Subject:
+    if not request.allow_dirty:
+        checks.check_tree(revision)
+    if not (jobs[0].project.root / LOCK_FILE).is_file():
+        events.warn(
+            f"There is no {LOCK_FILE}, so a later build of this commit may use other tools. "
+            "`packager lock` writes one."
+        )
+    if request.no_build:
+        subject = _built_subject(options.out or jobs[0].project.dist, request, revision)
+    else:
+        subject = _planned_subject(jobs, options, revision)
+    if (asked := request.publish.release) and parse_version(asked) != subject.version:
+        raise UsageError(f"--release is {asked}, but the version is {subject.version}.")
+    if subject.channel == "release" and not request.ignore_tag:
+        checks.check_tags(revision, subject.version)
+    checks.check_wanted(jobs, targets, subject.channel)
+    if not request.publish.partial:
+        checks.check_whole(jobs, targets, subject.channel)
+    return subject
+
+
+def _planned_subject(jobs: Sequence[Job], options: BuildOptions, revision: Revision) -> _Subject:
+    check_jobs(jobs, options)
+    job = leading_job(jobs)
+    name, version = project_identity(job, options)
+    final = Version(
+        final_name(name, version, job, revision=revision, nightly=options.nightly).version
+    )
+    channel = "nightly" if options.nightly else "release"
+    return _Subject(name, Version(final.public), channel, options.build_tag)
+
+
+def _built_subject(dist: Path, request: ReleaseRequest, revision: Revision) -> _Subject:
+    paths = release_paths(dist, request.publish.release, Findings())
+    wheels = [path for path in paths if path.suffix == ".whl"]
+    strays = [
+        f"{path.name}: commit {record.commit}{', with changes' * record.dirty}"
+        for path in wheels
+        if (record := read_record(path))
+        and (record.commit != revision.commit or (record.dirty and not request.allow_dirty))
+    ]
+    if strays:
+        raise PublishRefusedError(
+            f"{dist} was not built from this commit, {revision.commit}.",
+            evidence=strays,
+            cure="Build again, or leave these checks out with `packager publish`.",
+        )
+    for path in wheels:
+        if facts := read_facts(path):
+            name = WheelName.parse(path.name)
+            version = Version(name.parsed_version.public)
+            return _Subject(facts.project, version, facts.channel, name.build)
+    raise PublishRefusedError(f"{dist} holds no wheel that packager built.")
+
+
+def _survey(
+    earlier: Resumption, subject: _Subject, targets: Sequence[Target], request: PublishRequest
+) -> None:
+    project, variants = earlier.jobs[0].project, [job.variant.name for job in earlier.jobs]
+    # S3 and folders have the records.
+    for target in sorted(targets, key=lambda each: each.kind == "upload"):
+        if target.takes_channel(subject.channel):
+            destination = open_destination(target, request.patience)
+            with refusing():
+                version = str(subject.version)
+                files = published_files(project, destination, subject.name, version, variants)
+                earlier.survey(destination, files)
+    earlier.refuse_conflicts(f"{subject.name} {subject.version}")
+    for name in earlier.kept:
+        events.note(f"{name} is already published from this commit, and is kept.")
+
+
+def _build_the_rest(
+    earlier: Resumption, options: BuildOptions, targets: Sequence[Target], on_built: Observer
+) -> set[str]:
+    """Returns the names of the new files."""
+    project = earlier.jobs[0].project
+    lacking = {job.name: _lacking_pythons(earlier, job) for job in earlier.jobs}
+    jobs = [
+        replace(job, pythons=lacking[job.name] or job.pythons[:1])
+        for job in earlier.jobs
+        if lacking[job.name] or _lacks_assets(earlier, job, targets)
+    ]
+    results = build_jobs(jobs, options) if jobs else []
+    on_built(results)
+    if failed := [result for result in results if not result.ok]:
+        raise BuildError(
+            "Nothing was published, since not every job succeeded.",
+            evidence=[f"{each.job.name}: {each.error or 'a gate failed'}" for each in failed],
+        )
+    names: set[str] = set()
+    for result in results:
+        names |= {wheel.path.name for wheel in result.wheels if lacking[result.job.name]}
+        names |= set(map(str, assets_of(project, result.wheels[0].path)))
+    leader = leading_job(earlier.jobs)
+    wanted = has_sdist(project) and leader.variant.name == project.settings.default_variant
+    if wanted and not earlier.sdist_is_out and (sdist := build_sdist(project, options, leader)):
+        names.add(sdist.name)
+    return names
+
+
+def _lacking_pythons(earlier: Resumption, job: Job) -> tuple[str, ...]:
+    kept = [WheelName.parse(path.name) for path in earlier.wheels_of(job)]
+    return tuple(each for each in job.pythons if not any(name.covers(each) for name in kept))
+
+
+def _lacks_assets(earlier: Resumption, job: Job, targets: Sequence[Target]) -> bool:
+    names = [name for path in earlier.wheels_of(job) for name in assets_of(job.project, path)]
+    stored = any(
+        target.kind != "upload"
+        and target.takes_variant(job.variant.name, diagnostic=job.variant.diagnostic)
+        for target in targets
+    )
+    return stored and any(str(name) not in earlier.kept for name in names)

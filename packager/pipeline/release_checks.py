@@ -1,0 +1,81 @@
+"""What `release` makes sure of before it builds anything."""
+
+import re
+from collections.abc import Sequence
+
+from packaging.version import Version
+
+from packager import events
+from packager.errors import PublishRefusedError
+from packager.publish.targets import Target
+from packager.settings.plan import Job, Selection, plan_jobs
+from packager.stages.metadata.names import tagged_version
+from packager.stages.values import Revision
+
+# A bare number, as in build-123, is not taken for a version.
+_LOOKS_LIKE_A_RELEASE = re.compile(r"\d\.\d|(^|[-_/@])[vV]\d")
+
+
+def check_tree(revision: Revision) -> None:
+    if revision.dirty:
+        raise PublishRefusedError(
+            "The tree has changes that are not committed, so no commit would describe the release.",
+            cure="Commit or ignore what `git status` shows, or give --allow-dirty.",
+        )
+    if revision.commit is None:
+        events.warn("The project is not in git, so a rerun cannot keep what is published.")
+
+
+def check_tags(revision: Revision, version: Version) -> None:
+    """A commit with no tag may be released, unless the version's tag lies on another."""
+    versions = {
+        tag: Version(found.public)
+        for tag in revision.tags
+        if _LOOKS_LIKE_A_RELEASE.search(tag) and (found := tagged_version(tag))
+    }
+    here = [tag for tag in revision.tags_here if tag in versions]
+    own = [tag for tag, found in versions.items() if found == version]
+    if set(here) & set(own):
+        return
+    cure = "Correct the version or the tag, or give --ignore-tag."
+    if here:
+        fact = f"The commit is tagged {', '.join(here)}, but the project's version is {version}."
+        raise PublishRefusedError(fact, cure=cure)
+    if own:
+        fact = f"The project's version is {version}, but the tag {own[0]} is on another commit."
+        raise PublishRefusedError(fact, cure=cure)
+
+
+def takes(target: Target, job: Job, channel: str) -> bool:
+    wanted = target.takes_variant(job.variant.name, diagnostic=job.variant.diagnostic)
+    return wanted and target.takes_channel(channel)
+
+
+def check_wanted(jobs: Sequence[Job], targets: Sequence[Target], channel: str) -> None:
+    if not any(takes(target, job, channel) for target in targets for job in jobs):
+        raise PublishRefusedError(
+            f"No target takes a {channel} of these variants.",
+            cure="See the targets' variants and channels. An upload API takes nightlies only if "
+            "its channels list them.",
+        )
+
+
+def check_whole(jobs: Sequence[Job], targets: Sequence[Target], channel: str) -> None:
+    """Pythons are left to preflight, since only a wheel's tags tell which it covers."""
+    missing = [
+        planned.name
+        for planned in plan_jobs(jobs[0].project, Selection(all_variants=True))
+        if any(takes(target, planned, channel) for target in targets)
+        and not any(_stands_for(job, planned) for job in jobs)
+    ]
+    if missing:
+        raise PublishRefusedError(
+            "The release would not be complete.",
+            evidence=[f"not chosen: {name}" for name in missing],
+            cure="Name no variant and no platform, or give --partial.",
+        )
+
+
+def _stands_for(job: Job, planned: Job) -> bool:
+    any_platform = not planned.settings.platforms
+    return job.variant == planned.variant and (any_platform or job.platform == planned.platform)
