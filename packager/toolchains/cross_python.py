@@ -9,6 +9,7 @@ from packager.files import copy_file, empty_folder
 from packager.platforms import Platform
 from packager.toolchains.kit import Kit
 
+_FINDERS = ("Python", "Python3")
 _GUEST = "_packager_cross"
 # In place of this machine's, which name its own headers and may tune for its processor.
 _COMPILE_FLAGS = "-DNDEBUG -fwrapv -O3 -Wall -fPIC"
@@ -35,7 +36,7 @@ def prepare_crossing(
     copy_file(Path(__file__).with_name("cross_python_guest.py"), packages / f"{_GUEST}.py")
     (packages / f"{_GUEST}.pth").write_text(f"import {_GUEST}\n", encoding="utf-8")
 
-    headers = _headers(platform, home) if home else _refusing_headers(platform, folder)
+    headers = _headers(home) if home else _refusing_headers(platform, folder)
     suffix = platform.module_suffix(version)
     variables = {
         "EXT_SUFFIX": suffix,
@@ -44,10 +45,19 @@ def prepare_crossing(
         **({"INCLUDEPY": str(headers), "CONFINCLUDEPY": str(headers)} if home else {}),
     }
     python = [*kit.emulator, str(home / "bin/python")] if home and kit.emulator else []
-    defines = {f"{name}_INCLUDE_DIR": headers for name in ("Python", "Python3") if home}
+    defines = {f"{name}_INCLUDE_DIR": headers for name in _FINDERS if home}
+    # Backends also name this machine's headers. The first folder wins.
+    flags, link_flags = [f"-I{headers}"], []
+    if home and platform.family == "win":
+        stable, full = _import_libraries(home, version)
+        flags += ["-DMS_WIN64", *(["-DPy_GIL_DISABLED"] if version.endswith("t") else [])]
+        # Each symbol comes from the first that has it, so a limited module suits later Pythons.
+        link_flags = [str(path) for path in (stable, full) if path.is_file()]
+        defines |= {f"{name}_LIBRARY": full for name in _FINDERS}
+        defines |= {f"{name}_SABI_LIBRARY": stable for name in _FINDERS}
     return Crossing(
-        # Backends also name this machine's headers. The first folder wins.
-        flags=(f"-I{headers}",),
+        flags=tuple(flags),
+        link_flags=tuple(link_flags),
         cmake_arguments=(
             *(f"-D{name}={value}" for name, value in defines.items()),
             # Or else FindPython does not ask the interpreter for the modules' suffix.
@@ -61,7 +71,13 @@ def prepare_crossing(
     )
 
 
-def _headers(platform: Platform, home: Path) -> Path:
+def _import_libraries(home: Path, version: str) -> tuple[Path, Path]:
+    """For the stable ABI, and for this version."""
+    stable = "python3t.lib" if version.endswith("t") else "python3.lib"
+    return home / "libs" / stable, home / "libs" / f"python{version.replace('.', '')}.lib"
+
+
+def _headers(home: Path) -> Path:
     return min(home.glob("include/**/Python.h")).parent
 
 

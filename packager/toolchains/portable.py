@@ -1,14 +1,15 @@
 """conda-forge's compilers, with the sysroot of the platform's glibc."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packager import process
 from packager.errors import BuildError, UsageError
 from packager.settings.plan import Job
 from packager.toolchains import conda, cuda
+from packager.toolchains.cuda_cross import CrossToolkit, resolve_cross_toolkit
 from packager.toolchains.emulators import find_qemu
 from packager.toolchains.kit import BINUTILS, BUILD_ID, Kit, cross_defines
 from packager.toolchains.lock import Resolver
@@ -28,7 +29,22 @@ _RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libomp.so", "li
 _HOST_TOOLS_NEED = ("libtinfo", "libncurses", "libreadline", "libssl", "libcrypto", "libcurl")
 
 
+@dataclass(frozen=True)
 class PortableToolchain(Provisioned):
+    cross_cuda: CrossToolkit | None = None
+
+    @property
+    def digest(self) -> str:
+        extra = self.cross_cuda.digest if self.cross_cuda else ""
+        return super().digest + extra
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        pins = self.cross_cuda.runtime if self.cross_cuda else ()
+        runtime = dict(pin.requirement.split("==") for pin in pins)
+        nvcc = self.cross_cuda.host.package("cuda-nvcc-impl") if self.cross_cuda else None
+        return {**super().versions, **runtime, **({nvcc.name: nvcc.version} if nvcc else {})}
+
     def install(self) -> Kit:
         root = self.compilers.install("compilers").path
         tools, prefix = self.install_tools(), self.install_dependencies()
@@ -45,7 +61,12 @@ class PortableToolchain(Provisioned):
         binutils = {name: root / f"bin/{triple}-{name}" for name in BINUTILS}
         binutils |= {name: root / f"bin/{triple}-{name}" for name in ("gcc-ar", "gcc-ranlib")}
         env = pkg_config_environment(prefix)
-        if self.job.variant.cuda:
+        path = (str(prefix / "bin"),) if is_native(self.job.platform) else ()
+        if across := self.cross_cuda:
+            across.install()
+            env |= cuda.cuda_environment(across.root / "bin/nvcc", across.target)
+            path, folders = (str(across.root / "bin"),), (*folders, across.target / "lib")
+        elif self.job.variant.cuda:
             (toolkit,) = prefix.glob("targets/*-linux")
             env |= cuda.cuda_environment(prefix / "bin/nvcc", toolkit)
         kit = Kit(
@@ -53,7 +74,7 @@ class PortableToolchain(Provisioned):
             cxx=(*cxx, *flags),
             binutils=binutils | tools,
             prefix=prefix,
-            path=(str(prefix / "bin"), process.SYSTEM_PATH),
+            path=(*path, process.SYSTEM_PATH),
             library_folders=folders,
             isolated=True,
             link_flags=tuple(link_flags),
@@ -68,7 +89,6 @@ class PortableToolchain(Provisioned):
             return kit
         return replace(
             kit,
-            path=(process.SYSTEM_PATH,),
             runtime_libraries=(),
             cross=True,
             emulator=_emulator(self.job.platform.arch, root / triple / "sysroot", folders),
@@ -116,18 +136,22 @@ def why_not_portable(job: Job) -> str | None:
 def resolve_portable(job: Job, resolver: Resolver) -> PortableToolchain:
     subdir = conda.SUBDIRS[job.platform.arch]
     specs = job.settings.toolchain.packages
-    if job.variant.cuda:
+    cross_cuda = None
+    if job.variant.cuda and not is_native(job.platform):
+        cross_cuda = resolve_cross_toolkit(job, job.variant.cuda, resolver)
+    elif job.variant.cuda:
         specs = (*cuda.toolkit_specs(job.variant.cuda), *specs)
     dependencies = None
     if specs:
         dependencies = resolver.prefix(target_request(job.platform, specs))
-    compilers = _compiler_specs(job, subdir, dependencies)
+    compilers = _compiler_specs(job, subdir, cross_cuda.host if cross_cuda else dependencies)
     return PortableToolchain(
         job,
         resolver,
         resolver.prefix(conda.Request(compilers)),
         resolver.prefix(conda.Request(BUILD_TOOLS)),
         dependencies,
+        cross_cuda,
     )
 
 

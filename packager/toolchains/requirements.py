@@ -48,11 +48,16 @@ def resolve_requirements(
     )
 
 
+def for_other_arch(arch: str) -> list[str]:
+    return ["--python-platform", f"{arch}-manylinux_2_28", "--only-binary", ":all:"]
+
+
 def _compile(wanted: Wanted, python: Path) -> list[list[str]]:
     with tempfile.TemporaryDirectory(prefix="packager-") as name:
         folder = Path(name)
         (folder / "in").write_text("\n".join(wanted.requirements), encoding="utf-8")
         options = ["--generate-hashes", "--no-header", "--no-annotate", "-o", "out", "-q"]
+        options += for_other_arch(wanted.arch) if wanted.arch != host_arch() else []
         process.run_or_fail(
             f"Could not resolve the backend's requirements: {', '.join(wanted.requirements)}.",
             [bundled_tool("uv"), "pip", "compile", "in", "--python", python, *options],
@@ -77,7 +82,13 @@ def make_environment(python: Path, folder: Path, log: Path) -> Path:
     return folder / "bin/python"
 
 
-def install_pins(pins: Sequence[Pin], python: Path, log: Path) -> None:
+def install_pins(
+    pins: Sequence[Pin],
+    python: Path,
+    log: Path | None,
+    options: Sequence[str] = (),
+    what: str = "the backend's requirements",
+) -> None:
     if not pins:
         return
     with tempfile.TemporaryDirectory(prefix="packager-") as name:
@@ -85,14 +96,14 @@ def install_pins(pins: Sequence[Pin], python: Path, log: Path) -> None:
         lines = (" --hash=".join([pin.requirement, *pin.hashes]) for pin in pins)
         (folder / "pins").write_text("\n".join(lines), encoding="utf-8")
         command: list[str | Path] = [bundled_tool("uv"), "pip", "install", "--no-deps"]
-        command += ["--python", python, "-r", "pins"]
+        command += ["--python", python, "-r", "pins", *options]
         # The versions are exact, so what uv already has needs no word from the index.
         if not process.run([*command, "--offline"], env=uv_environment(), cwd=folder).ok:
             process.run_or_fail(
-                "Could not install the backend's requirements.",
+                f"Could not install {what}.",
                 command,
                 env=uv_environment(),
                 cwd=folder,
                 log=log,
-                cure=_CURE,
+                cure="Check that the package index can be reached.",
             )
