@@ -1,0 +1,46 @@
+"""What a new pipeline still needs from its owner before it can work."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from packager.ci import tasks
+from packager.ci.files import PipelineFile
+from packager.settings.project import Project
+from packager.toolchains.lock import LOCK_FILE
+
+
+def warnings(project: Project) -> Iterator[str]:
+    if not project.settings.ci.install:
+        yield (
+            "ci.install is not set, so each job installs packager from what the service's "
+            "variable PACKAGER_INSTALL names: a git URL, a wheel or a folder."
+        )
+    targets = tasks.default_targets(project)
+    if not targets:
+        yield (
+            "There is no default target, so the pipeline will fail when it comes to publish. "
+            "Add a [publish.NAME] table; with several, set `default = true`."
+        )
+    elif not tasks.takes_nightlies(targets):
+        yield "No default target takes nightlies, so they are built and proven, and not published."
+    for target in targets:
+        if target.kind == "folder" and Path(target.address).is_relative_to(project.invoked_in):
+            yield f"The target '{target.name}' is a folder in the checkout, lost with the job."
+    if not (project.root / LOCK_FILE).is_file():
+        yield f"There is no {LOCK_FILE}, so jobs may get different tools. Run `packager lock`."
+
+
+def to_set_up(file: PipelineFile) -> Iterator[str]:
+    """What only the service's own settings can hold."""
+    pipeline = file.pipeline
+    if any(task.secrets for task in pipeline.tasks if task.kind == "build"):
+        for name in (tasks.STORE, tasks.STORE_READER):
+            yield f"credentials named {name}: {', '.join(tasks.AWS)}"
+    if secrets := pipeline.tasks[-1].secrets:
+        yield f"credentials named {tasks.PUBLISH}: {', '.join(secrets)}"
+    for index in pipeline.audiences:
+        yield f"no token for {index}, if a trusted publisher there names {tasks.PUBLISH}"
+    for labels in dict.fromkeys(tuple(t.runner) for t in pipeline.tasks if t.kind == "gpu"):
+        yield f"a runner with a GPU, labelled {', '.join(labels) or 'gpu'}"
+    if file.service == "gitlab":
+        yield f"a pipeline schedule for nightlies, such as {pipeline.settings.schedule}"

@@ -1,0 +1,114 @@
+"""A pipeline as a scripted `Jenkinsfile`, for a multibranch project."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from packager.ci import shell, tasks
+from packager.ci.tasks import Pipeline, Task
+
+_TIMER = "hudson.triggers.TimerTrigger$TimerTriggerCause"
+
+
+def render(pipeline: Pipeline) -> str:
+    plan, *others = pipeline.tasks
+    branches = [
+        # A GPU task follows its own builder, and waits for no other.
+        f"{_quoted(task.name)}: "
+        + _block("", [_stage(t, pipeline) for t in others if _in_branch_of(task, t)])
+        for task in others
+        if task.kind == "build"
+    ]
+    stages = [
+        _stage(plan, pipeline),
+        "parallel(\n" + _indented(",\n".join(branches)) + "\n)",
+        *(_stage(task, pipeline) for task in others if task.gives_report),
+    ]
+    return (
+        "\n\n".join([*_opening(pipeline), _block('withEnv(["PACKAGER_RUN=${run}"])', stages)])
+        + "\n"
+    )
+
+
+def _in_branch_of(builder: Task, task: Task) -> bool:
+    return task is builder or (task.kind == "gpu" and builder.name in task.takes)
+
+
+def _opening(pipeline: Pipeline) -> Iterator[str]:
+    branch, cron = _quoted(pipeline.settings.branch), f"'TZ=UTC\\n{pipeline.settings.schedule}'"
+    choices = f"choices: {_list(tasks.MANUAL_RUNS)}, description: {_quoted(tasks.RUN_PROMPT)}"
+    yield (
+        "properties([\n"
+        f"  parameters([choice(name: 'RUN', {choices})]),\n"
+        f"  pipelineTriggers(env.BRANCH_NAME == {branch} ? [cron({cron})] : []),\n"
+        "  disableConcurrentBuilds()\n"
+        "])"
+    )
+    yield (
+        "def run = env.CHANGE_ID ? 'pull-request' :\n"
+        f"  currentBuild.getBuildCauses({_quoted(_TIMER)}).size() > 0 ? 'nightly' :\n"
+        "  (params.RUN ?: 'dry-run') != 'dry-run' ? params.RUN :\n"
+        "  (env.TAG_NAME ?: '') ==~ /v?[0-9].*/ ? 'release' : 'dry-run'\n"
+        f"def store = run == 'pull-request' ? '{tasks.STORE_READER}' : '{tasks.STORE}'"
+    )
+
+
+def _stage(task: Task, pipeline: Pipeline) -> str:
+    work = [_sh(task.script)]
+    if bindings := list(_bindings(task)):
+        work = [_block("withCredentials([\n" + _indented(",\n".join(bindings)) + "\n])", work)]
+    if task.gives_dist:
+        dist = _quoted(f"{pipeline.dist}/**")
+        work += [f"stash name: {_quoted(task.name)}, includes: {dist}, useDefaultExcludes: false"]
+        # All stages archive into one folder.
+        bundle = f".packager/logs-{task.name}.zip"
+        gather = _sh(pipeline.bundle(bundle), ", returnStatus: true")
+        ending = _block("catch (failure)", [gather, _archive(bundle), "throw failure"])
+        work = [f"{_block('try', work)} {ending}"]
+    elif task.gives_report:
+        work = [f"{_block('try', work)} {_block('finally', [_archive(shell.REPORT)])}"]
+    unstash = [f"unstash {_quoted(name)}" for name in task.takes]
+    steps = ["deleteDir()", "checkout scm", *unstash, _sh(pipeline.install), *work]
+    labels = task.runner or ["gpu" if task.kind == "gpu" else "linux"]
+    machine = _quoted(" && ".join(f'"{label}"' for label in labels))
+    stage = _block(f"stage({_quoted(task.name)})", [_block(f"node({machine})", steps)])
+    if task.runs == tasks.RUNS:
+        return stage
+    return _block(f"if ({_list(task.runs)}.contains(run))", [stage])
+
+
+def _bindings(task: Task) -> Iterator[str]:
+    owner = _quoted(tasks.PUBLISH) if task.kind == "publish" else "store"
+    for suffix, (user, password) in {"-index": tasks.TWINE, "-aws": tasks.AWS}.items():
+        if user in task.secrets:
+            variables = f"usernameVariable: '{user}', passwordVariable: '{password}'"
+            yield f"usernamePassword(credentialsId: {owner} + '{suffix}', {variables})"
+
+
+def _archive(path: str) -> str:
+    return f"archiveArtifacts artifacts: {_quoted(path)}, allowEmptyArchive: true"
+
+
+def _sh(script: str, options: str = "") -> str:
+    # Groovy interpolates nothing between single quotes.
+    return f"sh script: '''\n{_indented(_escaped(script))}'''{options}"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace("'", "\\'")
+
+
+def _quoted(text: str) -> str:
+    return f"'{_escaped(text)}'"
+
+
+def _list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, texts))}]"
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "  ")
+
+
+def _block(head: str, statements: Sequence[str]) -> str:
+    body = _indented("\n".join(statements))
+    return f"{head} {{\n{body}\n}}".lstrip()

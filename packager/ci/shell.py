@@ -1,0 +1,139 @@
+"""The shell that a pipeline's jobs run. It is plain POSIX, and the same on every service."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from packager.errors import UsageError
+
+CACHE = ".packager/cache"
+# Toolchains stay out: they hold absolute paths, and fill a service's quota.
+KEPT_IN_CACHE = ("blobs", "ccache", "solved", "stages")
+REPORT = ".packager/report.html"
+BUNDLE = ".packager/report.zip"
+
+_TOOL = ".packager/tool"
+_SIGNER = ".packager/signer"
+# These gates need an emulator, and no GPU; the builder has run them.
+_NOT_ON_GPU = ("--skip", "oldest-libc", "--skip", "baseline-cpu")
+
+
+def words(*arguments: str) -> str:
+    """Quoted for the shell, and split where a service would see an expression of its own."""
+    for argument in arguments:
+        if not argument.isprintable():
+            raise UsageError(
+                f"{argument!r} cannot go into a pipeline: it has a character that does not print.",
+                cure="Write it on one line, or move it into the settings.",
+            )
+    return re.sub(r"\$(?=[{(\[])|##(?=\[|vso\[)", r"\g<0>''", shlex.join(arguments))
+
+
+def lines(*parts: str) -> str:
+    return "".join(f"{part}\n" for part in parts if part)
+
+
+def install(arguments: Sequence[str]) -> str:
+    unset = '"${PACKAGER_INSTALL:?is not set, and neither is ci.install in the settings}"'
+    return lines(
+        f"python3 -m venv --clear {_TOOL}",
+        "echo '*' > .packager/.gitignore",
+        f"{_TOOL}/bin/pip install --quiet --no-compile {words(*arguments) or unset}",
+    )
+
+
+def trim_cache() -> str:
+    """For a service that can only cache one whole folder."""
+    others = " ".join(f"! -name {name}" for name in KEPT_IN_CACHE)
+    return lines(
+        f"mkdir -p {CACHE}", f"find {CACHE} -mindepth 1 -maxdepth 1 {others} -exec rm -rf {{}} +"
+    )
+
+
+@dataclass(frozen=True)
+class Scripts:
+    """Each starts at the repository's root, and finds the kind of run in `$PACKAGER_RUN`."""
+
+    folder: PurePosixPath
+    """Where packager runs."""
+    overrides: Sequence[str]
+
+    @property
+    def dist(self) -> str:
+        return str(self.folder / "dist")
+
+    def plan(self, check: Sequence[str]) -> str:
+        return self._script(f"packager ci {words(*check)}", "packager plan")
+
+    def build(self, selection: Sequence[str], tiers: Sequence[str]) -> str:
+        wheel = f"packager wheel {words(*selection, *_tier_flags(tiers))}"
+        smoke = f"packager smoke {self._in_dist('*.whl')} {words(*_tier_flags(tiers))}".rstrip()
+        fetch = f"packager wheel {words(*selection)} --no-compile"
+        test_only = f"  test-only) {fetch}\n    {smoke} ;;"
+        return self._script(_by_run(wheel, _on_request(wheel), test_only))
+
+    def gpu(self, tiers: Sequence[str]) -> str:
+        flags = words("--strict", *_NOT_ON_GPU, *_tier_flags(tiers))
+        return self._script(f"packager smoke {self._in_dist('*.whl')} {flags}")
+
+    def sdist(self) -> str:
+        # A nightly has no sdist, and services make no artifact of an empty folder.
+        keep = f"mkdir -p -- {words(self.dist)}\ntouch -- {words(f'{self.dist}/.keep')}"
+        return self._script(keep, _by_run("packager sdist", _on_request("packager sdist")))
+
+    def rehearse(self) -> str:
+        return self._script(self._report(), "packager release --no-build --offline --ignore-tag")
+
+    def publish(self, *, attest: bool, labels: Sequence[str]) -> str:
+        signing = self._attest(labels) if attest else ""
+        return self._script(self._report(), signing, _by_run("packager release --no-build"))
+
+    def bundle(self, archive: str) -> str:
+        return self._script(f'packager report --bundle --out "$PWD/{archive}"')
+
+    def _report(self) -> str:
+        return f'packager report --out "$PWD/{REPORT}"'
+
+    def _attest(self, labels: Sequence[str]) -> str:
+        # PyPI takes neither a wheel with a variant label nor an attestation sent with a token.
+        labelled = "|".join(f"*-{label}.whl" for label in labels)
+        return lines(
+            'if [ "$PACKAGER_RUN" = release ] && [ -z "${TWINE_PASSWORD:-}" ]; then',
+            f"  python3 -m venv {_SIGNER}",
+            f"  {_SIGNER}/bin/pip install --quiet pypi-attestations",
+            f"  for file in {self._in_dist('*.whl')} {self._in_dist('*.tar.gz')}; do",
+            labelled and f'    case "$file" in {labelled}) continue ;; esac',
+            f'    [ ! -e "$file" ] || {_SIGNER}/bin/python -m pypi_attestations sign "$file"',
+            "  done",
+            "fi",
+        ).rstrip()
+
+    def _in_dist(self, pattern: str) -> str:
+        start = '"$PWD"/' if self.folder.parts else ""
+        return f"{start}{words(self.dist)}/{pattern}"
+
+    def _script(self, *commands: str) -> str:
+        before = words("-C", str(self.folder)) if self.folder.parts else ""
+        after = words(*(word for each in self.overrides for word in ("--set", each)))
+        call = " ".join(filter(None, [f"{_TOOL}/bin/packager", before, '"$@"', after]))
+        return lines(f"packager() {{ {call}; }}", *commands)
+
+
+def _tier_flags(tiers: Sequence[str]) -> list[str]:
+    return [word for tier in tiers for word in ("--tier", tier)]
+
+
+def _on_request(command: str) -> str:
+    return f"  pull-request) {command} --set cache.read-only=true ;;"
+
+
+def _by_run(command: str, *more_cases: str) -> str:
+    return lines(
+        'case "$PACKAGER_RUN" in',
+        f"  nightly) {command} --nightly ;;",
+        *more_cases,
+        f"  *) {command} ;;",
+        "esac",
+    ).rstrip()

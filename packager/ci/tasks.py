@@ -1,0 +1,157 @@
+"""A pipeline in no service's terms: its tasks, their order, and what each one may hold."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+from packager.ci import shell
+from packager.errors import UsageError, suggestion
+from packager.pipeline.sdist import has_sdist
+from packager.process import hide_secrets
+from packager.publish.targets import Target, choose_targets
+from packager.settings.ci_table import Ci
+from packager.settings.plan import Job, Selection, plan_jobs
+from packager.settings.project import Project
+
+_REHEARSED = ("pull-request", "dry-run")
+_BUILDING = ("release", "nightly", *_REHEARSED)
+RUNS = (*_BUILDING, "test-only")
+MANUAL_RUNS = ("dry-run", "test-only", "nightly")
+RUN_PROMPT = "dry-run builds and sends nothing; test-only tests what was built before"
+AWS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+TWINE = ("TWINE_USERNAME", "TWINE_PASSWORD")
+
+# The names under which a service keeps each set of credentials.
+PUBLISH, STORE, STORE_READER = "packager-publish", "packager-store", "packager-store-reader"
+
+Kind = Literal["plan", "build", "gpu", "rehearse", "publish"]
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    kind: Kind
+    script: str
+    runner: Sequence[str] = ()
+    takes: Sequence[str] = ()
+    """The tasks whose `dist/` it starts from. It waits for them, and for the plan."""
+    runs: Sequence[str] = RUNS
+    secrets: Sequence[str] = ()
+    """Variables: of the targets in the task that publishes, and of the store in any other."""
+
+    @property
+    def needs(self) -> list[str]:
+        return [] if self.kind == "plan" else ["plan", *self.takes]
+
+    @property
+    def gives_dist(self) -> bool:
+        return self.kind in {"build", "gpu"}
+
+    @property
+    def gives_report(self) -> bool:
+        return self.kind in {"rehearse", "publish"}
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    tasks: Sequence[Task]
+    settings: Ci
+    dist: str
+    install: str
+    bundle: Callable[[str], str]
+    """The script that gathers a failed task's logs in the archive given."""
+    audiences: Sequence[str]
+    """The indexes that may take the service's identity in place of a token."""
+
+
+def plan_pipeline(
+    project: Project, scripts: shell.Scripts, check: Sequence[str], *, has_identity: bool
+) -> Pipeline:
+    """`check` holds the arguments of the `packager ci` that finds the file stale."""
+    settings = project.settings.ci
+    _refuse_unwritable(scripts.folder, [*settings.install, *scripts.overrides])
+    jobs = plan_jobs(project, Selection(all_variants=True))
+    tasks = [Task("plan", "plan", scripts.plan(check), settings.runner)]
+    tasks += [task for job in jobs for task in _job_tasks(job, scripts)]
+    if has_sdist(project):
+        like = next((j for j in jobs if j.variant.name == j.settings.default_variant), jobs[0])
+        runner, secrets = like.settings.ci.runner, _store_secrets(like)
+        tasks.append(Task("sdist", "build", scripts.sdist(), runner, (), _BUILDING, secrets))
+
+    # A GPU task hands on the same wheels with fuller records, so it stands in for its builder.
+    taken = {name for task in tasks for name in task.takes}
+    whole = [task.name for task in tasks if task.gives_dist and task.name not in taken]
+    targets = default_targets(project)
+    audiences = [
+        each.well_known
+        for each in targets
+        if has_identity and each.well_known and not each.settings.secret
+    ]
+    publish = scripts.publish(attest=bool(audiences), labels=_labels(jobs))
+    sending = ["release", *(["nightly"] if takes_nightlies(targets) else [])]
+    tasks += [
+        Task("rehearse", "rehearse", scripts.rehearse(), settings.runner, whole, _REHEARSED),
+        Task("publish", "publish", publish, settings.runner, whole, sending, _secrets(targets)),
+    ]
+    install = shell.install(settings.install)
+    return Pipeline(tasks, settings, scripts.dist, install, scripts.bundle, audiences)
+
+
+def default_targets(project: Project) -> list[Target]:
+    try:
+        return choose_targets(project, ())
+    except UsageError:
+        return []
+
+
+def takes_nightlies(targets: Sequence[Target]) -> bool:
+    return any(each.takes_channel("nightly") for each in targets)
+
+
+def _job_tasks(job: Job, scripts: shell.Scripts) -> Iterator[Task]:
+    ci = job.settings.ci
+    for tier in sorted(set(ci.tiers) - set(job.settings.tests)):
+        hint = suggestion(tier, job.settings.tests)
+        raise UsageError(f"ci.tiers names '{tier}', and {job.name} has no [tests.{tier}].{hint}")
+    # With no platform named it is the runner's, and not that of whoever writes the file.
+    named = bool(job.settings.platforms)
+    name = job.name if named else job.variant.name
+    selection = [job.variant.name, *(["--platform", job.platform.tag] if named else [])]
+    on_gpu = bool(job.settings.smoke.gpu_commands)
+    build = scripts.build(selection, () if on_gpu else ci.tiers)
+    yield Task(f"build-{name}", "build", build, ci.runner, secrets=_store_secrets(job))
+    if on_gpu:
+        yield Task(f"gpu-{name}", "gpu", scripts.gpu(ci.tiers), ci.gpu_runner, [f"build-{name}"])
+
+
+def _store_secrets(job: Job) -> Sequence[str]:
+    return AWS if (job.settings.cache.url or "").startswith("s3://") else ()
+
+
+def _secrets(targets: Sequence[Target]) -> Sequence[str]:
+    twine = any(each.kind == "upload" and not each.settings.secret for each in targets)
+    aws = any(each.kind == "s3" or each.settings.secret for each in targets)
+    return (*(TWINE if twine else ()), *(AWS if aws else ()))
+
+
+def _labels(jobs: Sequence[Job]) -> list[str]:
+    labelled = {job.variant.name for job in jobs if job.settings.naming == "label"}
+    return sorted(labelled - {jobs[0].settings.default_variant})
+
+
+def _refuse_unwritable(folder: PurePosixPath, arguments: Sequence[str]) -> None:
+    if found := re.search(r"[$*?\[\]{}\\,]|^[\s!#~]", str(folder)):
+        raise UsageError(
+            f"The project lies in '{folder}', and CI services would read the "
+            f"'{found[0]}' in that path as a pattern or a variable.",
+            cure="Rename the folder.",
+        )
+    for argument in arguments:
+        if re.search(r"https?://[^/\s@]+@", argument):
+            raise UsageError(
+                f"'{hide_secrets(argument)}' holds a login, and the pipeline is a committed file.",
+                cure="Keep it among the service's secrets. In place of ci.install, "
+                "the pipeline reads the variable PACKAGER_INSTALL.",
+            )
