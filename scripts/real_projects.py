@@ -1,11 +1,12 @@
 """Builds published sdists with packager, installs each wheel, and makes it do real work.
 
 Usage: .venv/bin/python scripts/real_projects.py [--work DIR] [NAME...]
-The projects are listed in real_projects.toml. All of them take over an hour on two cores.
+The projects are listed in real_projects.toml. xgboost and lightgbm take most of the time.
 """
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,26 @@ def do_real_work(wheel, code):
     return done.stdout.strip()
 
 
+def packager(root, *arguments):
+    command = [sys.executable, "-P", "-m", "packager", *arguments, "--json"]
+    output = subprocess.run(command, cwd=root, stdout=subprocess.PIPE).stdout
+    return json.loads(output) if output else {"error": {"cure": ""}}
+
+
+def build_following_cures(root, arguments):
+    """As a user would: when the error names packages to add, add them and try again."""
+    packages = []
+    while True:
+        more = ["--set", f"toolchain.extend-packages={json.dumps(packages)}"] if packages else []
+        built = packager(root, "wheel", *arguments, *more)
+        cure = built.get("error", {}).get("cure", "")
+        named = re.match(r"Add (\[.*\]) to toolchain.packages", cure)
+        new = [each for each in json.loads(named[1]) if each not in packages] if named else []
+        if not new:
+            return built, packages
+        packages += new
+
+
 def build(name, work):
     project = PROJECTS.get(PROJECTS[name].get("like"), {}) | PROJECTS[name]
     print(
@@ -49,16 +70,19 @@ def build(name, work):
         (root / file).parent.mkdir(exist_ok=True)
         (root / file).write_text(text, encoding="utf-8")
     began = time.monotonic()
-    command = [sys.executable, "-P", "-m", "packager", "wheel", *project["arguments"], "--json"]
-    built = subprocess.run(command, cwd=root, stdout=subprocess.PIPE)
+    if project.get("init"):
+        (root / "packager.toml").unlink(missing_ok=True)
+        packager(root, "init")
+    built, packages = build_following_cures(root, project["arguments"])
     seconds = time.monotonic() - began
-    if built.returncode:
+    if "error" in built:
         return [(False, f"{name}: the build FAILED after {seconds:.0f} s")]
     lines = []
-    for wheel in json.loads(built.stdout)["wheels"]:
+    for wheel in built["wheels"]:
         printed = do_real_work(wheel, project["work"])
         verdict = "its work FAILED" if printed is None else f"works {printed}".strip()
         facts = f"{human_size(wheel['size'])}, {len(wheel['bundled'])} bundled, {seconds:.0f} s"
+        facts += f", told to add {' '.join(packages)}" if packages else ""
         lines.append((printed is not None, f"{wheel['file']} ({facts}): {verdict}"))
     return lines
 

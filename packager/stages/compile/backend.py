@@ -1,6 +1,7 @@
 """Runs the project's own PEP 517 backend, through `build`, in the job's copy of the source."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -94,7 +95,10 @@ class Backend:
     @contextmanager
     def builder(self) -> Iterator["ProjectBuilder"]:
         import build
+        from pyproject_hooks import BuildBackendWarning
 
+        # Otherwise the backend's own warnings are raised again here, in the middle of the progress.
+        warnings.filterwarnings("ignore", category=BuildBackendWarning)
         folder = self._context.workspace.source / self._context.settings.package
         try:
             yield build.ProjectBuilder(folder, str(self._python), self._run_hook)

@@ -1,5 +1,7 @@
 """Finds the first real error in a build's output, and what CMake said of unused options."""
 
+import itertools
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +11,7 @@ from packager.errors import BuildError
 from packager.gates.request import BuildEvidence
 from packager.settings.plan import Job
 from packager.stages.values import Compiled
+from packager.toolchains.library_names import conda_packages
 
 # The first kind that appears anywhere wins: later kinds tend to be its echo.
 _ERRORS = (
@@ -33,6 +36,11 @@ _CURES = (
     ),
     (r"No space left on device", "Free some space; `packager clean` helps."),
 )
+# How pkg-config, Meson, CMake, the linker and setup scripts name a library that is missing.
+_MISSING = re.compile(
+    r"Package '(\S+)',(?: required by '\S+',)? not found|Dependency \"(\S+)\" not found"
+    r"|Could NOT find (\w+)|cannot find -l([\w.+-]+)|(\w+) executable not found"
+)
 _CONTEXT_LINES = 7
 
 
@@ -48,6 +56,13 @@ def build_failure(
     cure = next(
         (cure for sign, cure in _CURES if re.search(sign, "\n".join(lines[-200:] + shown))), ""
     )
+    # An optional library that CMake passed over is no cause, so only the error itself is read.
+    error = "\n".join(itertools.takewhile(str.strip, lines[start:]) if start is not None else ())
+    if packages := conda_packages("".join(found) for found in _MISSING.findall(error)):
+        cure = (
+            f"Add {json.dumps(packages)} to toolchain.packages: the portable toolchain takes "
+            "libraries from conda-forge, and does not see this machine's."
+        )
     return BuildError(f"{what} {finished.ending}.", evidence=[*evidence, f"Log: {log}"], cure=cure)
 
 
