@@ -1,5 +1,6 @@
 """What the dynamic loader sees in an ELF file, read without running it."""
 
+import itertools
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ _ARCHES = {
 _PF_X = 1
 _STB_WEAK = 2
 _MAX_HEADERS = 1 << 20
+_MAX_TAGS = 1 << 14
+_LONGEST_STRING = 1 << 16
+_EF_ARM_HARD_FLOAT = 0x400
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,18 @@ class Elf:
     sections: Mapping[str, tuple[int, int]]
     """Name to file offset and size."""
     build_id: str | None
+    arm: "Arm | None" = None
+    """Only for 32-bit ARM."""
 
     @property
     def search_paths(self) -> tuple[str, ...]:
         return self.runpath or self.rpath
+
+
+class Arm(NamedTuple):
+    hard_float: bool
+    attributes: Mapping[str, int]
+    """The numeric build attributes, such as TAG_CPU_ARCH."""
 
 
 class LoadSegment(NamedTuple):
@@ -94,97 +106,200 @@ def open_elf(path: Path) -> Iterator["ELFFile"]:
 
 def read_elf(path: Path) -> Elf:
     with open_elf(path) as elf:
-        segments: list[Any] = list(elf.iter_segments())
-        loads = [each for each in segments if each["p_type"] == "PT_LOAD"]
-        if any(each["p_offset"] + each["p_filesz"] > path.stat().st_size for each in loads):
-            raise ValueError("a load segment lies past the end of the file")
-        by_type = {each["p_type"]: each for each in segments}
-        dynamic = by_type.get("PT_DYNAMIC")
-        tags = list(dynamic.iter_tags()) if dynamic and dynamic["p_filesz"] else []
-
-        def strings(kind: str) -> tuple[str, ...]:
-            return tuple(getattr(tag, kind) for tag in tags if tag["d_tag"] == f"DT_{kind.upper()}")
-
-        def folders(kind: str) -> tuple[str, ...]:
-            return tuple(part for text in strings(kind) if text for part in text.split(":"))
-
+        tables = _Tables(elf)
         needs: dict[str, tuple[str, ...]] = {}
-        for library, version in _version_needs(elf).values():
+        for library, version in tables.version_needs().values():
             needs[library] = (*needs.get(library, ()), version)
-        stack, interpreter = by_type.get("PT_GNU_STACK"), by_type.get("PT_INTERP")
-        machine = elf["e_machine"]
+
+        def folders(tag: str) -> tuple[str, ...]:
+            return tuple(part for text in tables.strings(tag) if text for part in text.split(":"))
+
+        stack, interpreter = tables.segment("PT_GNU_STACK"), tables.segment("PT_INTERP")
+        machine, sections = elf["e_machine"], tables.section_spans()
         return Elf(
             arch=_ARCHES.get((machine, elf.elfclass, elf.little_endian), str(machine)),
             loadable=elf["e_type"] in {"ET_DYN", "ET_EXEC"},
-            interpreter=interpreter.get_interp_name() if interpreter else None,
-            soname=next(iter(strings("soname")), None),
-            needed=strings("needed"),
-            rpath=folders("rpath"),
-            runpath=folders("runpath"),
-            version_needs=needs,
-            stack_executable=bool(stack["p_flags"] & _PF_X) if stack else None,
-            load_segments=tuple(
-                LoadSegment(each["p_offset"], each["p_vaddr"], each["p_align"]) for each in loads
+            interpreter=(
+                tables.string(interpreter.p_offset)
+                if interpreter and interpreter.p_filesz
+                else None
             ),
-            sections={
-                each.name: (each["sh_offset"], each["sh_size"]) for each in elf.iter_sections()
-            },
-            build_id=_build_id(elf),
+            soname=next(iter(tables.strings("DT_SONAME")), None),
+            needed=tables.strings("DT_NEEDED"),
+            rpath=folders("DT_RPATH"),
+            runpath=folders("DT_RUNPATH"),
+            version_needs=needs,
+            stack_executable=bool(stack.p_flags & _PF_X) if stack else None,
+            load_segments=tuple(
+                LoadSegment(each.p_offset, each.p_vaddr, each.p_align) for each in tables.loads
+            ),
+            sections=sections,
+            build_id=_build_id(tables, sections),
+            arm=_arm(elf, tables) if machine == "EM_ARM" else None,
         )
 
 
 def read_imports(path: Path) -> list[Import]:
     with open_elf(path) as elf:
-        needs = _version_needs(elf)
-        table = next(elf.iter_sections("SHT_GNU_versym"), None)
-        order = "<" if elf.little_endian else ">"
-        indexes = (
-            [each for (each,) in struct.iter_unpack(f"{order}H", table.data())] if table else []
-        )
+        tables = _Tables(elf)
+        needs, versions = tables.version_needs(), tables.section_data("SHT_GNU_versym")
         imports = []
-        for number, (name, info, section) in enumerate(_dynamic_symbols(elf)):
-            if section == 0 and name:
-                index = indexes[number] & 0x7FFF if indexes else 0
-                library, version = needs.get(index, (None, None))
-                imports.append(Import(name, version, library, info >> 4 == _STB_WEAK))
+        for number, name, info in tables.symbols(defined=False):
+            (index,) = (
+                struct.unpack_from(f"{tables.order}H", versions, 2 * number) if versions else [0]
+            )
+            library, version = needs.get(index & 0x7FFF, (None, None))
+            imports.append(Import(name, version, library, info >> 4 == _STB_WEAK))
         return imports
 
 
 def read_exports(path: Path) -> frozenset[str]:
     with open_elf(path) as elf:
-        return frozenset(name for name, _, section in _dynamic_symbols(elf) if section != 0)
+        return frozenset(name for _, name, _ in _Tables(elf).symbols(defined=True))
 
 
-def _dynamic_symbols(elf: "ELFFile") -> Iterator[tuple[str, int, int]]:
-    """Name, st_info and section of each symbol, in bulk: pyelftools takes 50 times as long."""
-    table = next(elf.iter_sections("SHT_DYNSYM"), None)
-    if table is None:
-        return
-    names = elf.get_section(table["sh_link"]).data()
-    layout = ("<" if elf.little_endian else ">") + ("LBxH16x" if elf.elfclass == 64 else "L8xBxH")
-    for start, info, section in struct.iter_unpack(layout, table.data()):
-        yield names[start : names.index(b"\0", start)].decode(errors="replace"), info, section
+class _Tables:
+    """Headers through pyelftools' structures; its section objects parse whole hash tables.
+
+    What the loader reads is found as the loader finds it, so it needs no section headers.
+    """
+
+    def __init__(self, elf: "ELFFile") -> None:
+        self._elf, self._structs = elf, elf.structs
+        self.order = "<" if elf.little_endian else ">"
+        self.segments = self._headers(self._structs.Elf_Phdr, "ph", elf.num_segments())
+        self.sections = self._headers(self._structs.Elf_Shdr, "sh", elf.num_sections())
+        self.loads = [each for each in self.segments if each.p_type == "PT_LOAD"]
+        if any(each.p_offset + each.p_filesz > elf.stream_len for each in self.loads):
+            raise ValueError("a load segment lies past the end of the file")
+        self._tags = list(self._dynamic_tags())
+        self._values = dict(self._tags)
+
+    def segment(self, kind: str) -> Any:
+        return next((each for each in reversed(self.segments) if each.p_type == kind), None)
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset + size > self._elf.stream_len:
+            raise ValueError("a section lies past the end of the file")
+        self._elf.stream.seek(offset)
+        return self._elf.stream.read(size)
+
+    def string(self, offset: int) -> str:
+        for size in (256, _LONGEST_STRING):
+            self._elf.stream.seek(offset)
+            text, ended, _ = self._elf.stream.read(size).partition(b"\0")
+            if ended:
+                return text.decode(errors="replace")
+        raise ValueError("a name has no end")
+
+    def strings(self, tag: str) -> tuple[str, ...]:
+        return tuple(self._dynamic_string(value) for kind, value in self._tags if kind == tag)
+
+    def section_spans(self) -> dict[str, tuple[int, int]]:
+        if not self.sections:
+            return {}
+        names = self.sections[self._elf.get_shstrndx()].sh_offset
+        return {
+            self.string(names + each.sh_name): (each.sh_offset, each.sh_size)
+            for each in self.sections
+        }
+
+    def section_data(self, kind: str) -> bytes:
+        found = next((each for each in self.sections if each.sh_type == kind), None)
+        return self.read(found.sh_offset, found.sh_size) if found else b""
+
+    def symbols(self, *, defined: bool) -> Iterator[tuple[int, str, int]]:
+        """Number, name and st_info of dynamic symbols, in bulk: there may be a million."""
+        table = next((each for each in self.sections if each.sh_type == "SHT_DYNSYM"), None)
+        if table is None:
+            return
+        names = self.read(
+            self.sections[table.sh_link].sh_offset, self.sections[table.sh_link].sh_size
+        )
+        layout = self.order + ("LBxH16x" if self._elf.elfclass == 64 else "L8xBxH")
+        rows = struct.iter_unpack(layout, self.read(table.sh_offset, table.sh_size))
+        for number, (start, info, section) in enumerate(rows):
+            if bool(section) == defined and (name := names[start : names.index(b"\0", start)]):
+                yield number, name.decode(errors="replace"), info
+
+    def version_needs(self) -> dict[int, tuple[str, str]]:
+        """Version index to library and version name."""
+        if "DT_VERNEED" not in self._values:
+            return {}
+        found, start = {}, self._offset(self._values["DT_VERNEED"])
+        versions = (
+            (need, version)
+            for at, need in self._chain(self._structs.Elf_Verneed, start, "vn_next")
+            for _, version in self._chain(self._structs.Elf_Vernaux, at + need.vn_aux, "vna_next")
+        )
+        for number, (need, version) in enumerate(versions):
+            if number > _MAX_TAGS:
+                raise ValueError("it needs an impossible number of versions")
+            found[version.vna_other] = (
+                self._dynamic_string(need.vn_file),
+                self._dynamic_string(version.vna_name),
+            )
+        return found
+
+    def _parse(self, layout: Any, offset: int) -> Any:
+        self._elf.stream.seek(offset)
+        return layout.parse_stream(self._elf.stream)
+
+    def _headers(self, layout: Any, kind: str, count: int) -> list[Any]:
+        start, size = self._elf[f"e_{kind}off"], self._elf[f"e_{kind}entsize"]
+        if count and (size < layout.sizeof() or start + count * size > self._elf.stream_len):
+            raise ValueError("a table of headers does not fit the file")
+        return [self._parse(layout, start + number * size) for number in range(count)]
+
+    def _chain(self, layout: Any, offset: int, link: str) -> Iterator[tuple[int, Any]]:
+        while True:
+            yield offset, (entry := self._parse(layout, offset))
+            if not entry[link]:
+                return
+            offset += entry[link]
+
+    def _dynamic_tags(self) -> Iterator[tuple[str, int]]:
+        if dynamic := self.segment("PT_DYNAMIC"):
+            size = self._structs.Elf_Dyn.sizeof()
+            for number in range(dynamic.p_filesz // size):
+                tag = self._parse(self._structs.Elf_Dyn, dynamic.p_offset + number * size)
+                if tag.d_tag == "DT_NULL":
+                    return
+                if number > _MAX_TAGS:
+                    raise ValueError("its dynamic section has no end")
+                yield tag.d_tag, tag.d_val
+
+    def _dynamic_string(self, index: int) -> str:
+        if "DT_STRTAB" not in self._values:
+            raise ValueError("its dynamic section has no strings")
+        return self.string(self._offset(self._values["DT_STRTAB"]) + index)
+
+    def _offset(self, address: int) -> int:
+        for each in self.loads:
+            if 0 <= address - each.p_vaddr < each.p_filesz:
+                return int(address - each.p_vaddr + each.p_offset)
+        raise ValueError(f"the address {address:#x} lies in no load segment")
 
 
-def _version_needs(elf: "ELFFile") -> dict[int, tuple[str, str]]:
-    """Version index to library and version name."""
-    section: Any = next(elf.iter_sections("SHT_GNU_verneed"), None)
-    if section is None:
-        return {}
-    found = {}
-    room = section["sh_size"] // 16
-    for need, versions in section.iter_versions():
-        for version in versions:
-            found[version["vna_other"]] = (need.name, version.name)
-            room -= 1
-            if room < 0:
-                raise ValueError("its version needs run in a circle")
-    return found
+def _build_id(tables: _Tables, sections: Mapping[str, tuple[int, int]]) -> str | None:
+    offset, size = sections.get(".note.gnu.build-id", (0, 0))
+    # The note's three numbers and its owner, "GNU", come first.
+    return tables.read(offset + 16, min(size - 16, 64)).hex() if size > 16 else None
 
 
-def _build_id(elf: "ELFFile") -> str | None:
-    section: Any = elf.get_section_by_name(".note.gnu.build-id")
-    if section is None or section["sh_type"] != "SHT_NOTE":
-        return None
-    notes = (note for note in section.iter_notes() if note["n_type"] == "NT_GNU_BUILD_ID")
-    return next((str(note["n_desc"]) for note in notes), None)
+def _arm(elf: "ELFFile", tables: _Tables) -> Arm:
+    attributes = {}
+    for number, header in enumerate(tables.sections):
+        if header.sh_type == "SHT_ARM_ATTRIBUTES":
+            section: Any = elf.get_section(number)
+            # The standard's attributes for the whole file come first; vendors' own may follow.
+            vendor = next(section.iter_subsections())
+            if vendor["vendor_name"] == "aeabi":
+                found = next(vendor.iter_subsubsections()).iter_attributes()
+                attributes = {
+                    each.tag: each.value
+                    for each in itertools.islice(found, _MAX_TAGS)
+                    if isinstance(each.value, int)
+                }
+            break
+    return Arm(bool(elf["e_flags"] & _EF_ARM_HARD_FLOAT), attributes)

@@ -22,6 +22,8 @@ class GateResult(Part):
     machine: str = ""
     time: str = ""
     """When it ran, in ISO 8601 and UTC."""
+    seconds: float = 0
+    """What gates share, such as the install, counts for the first that needs it."""
 
 
 class StageRun(Part):

@@ -1,14 +1,20 @@
 """Reads wheels from anywhere, trusting nothing in them."""
 
+import copy
 import hashlib
+import os
 import stat
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
+
+from zlib_ng import zlib_ng
 
 from packager.errors import FormatError
 from packager.formats.wheel_name import WheelName
@@ -20,6 +26,15 @@ MAX_RATIO = 200
 _RATIO_APPLIES_FROM = 4 << 30
 _MAX_DOCUMENT = 64 << 20
 _CHUNK = 1 << 20
+_MOST_THREADS = 8
+_DAMAGE: tuple[Any, ...] = (
+    zipfile.BadZipFile,
+    zlib.error,
+    zlib_ng.error,
+    EOFError,
+    NotImplementedError,
+    UnicodeError,
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,7 @@ def open_wheel(wheel: Path) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(wheel) as archive:
             _refuse_unsafe(wheel, archive.infolist())
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+    except _DAMAGE as error:
         raise FormatError(
             f"{wheel.name} is not a whole zip archive.",
             evidence=str(error) or "it ends too early",
@@ -47,23 +62,52 @@ def open_wheel(wheel: Path) -> Iterator[zipfile.ZipFile]:
 
 def unpack_wheel(wheel: Path, folder: Path) -> list[Member]:
     """Unpack into an empty folder, hashing on the way. RECORD is not consulted."""
-    members = []
-    with open_wheel(wheel) as archive:
-        for info in archive.infolist():
-            if info.is_dir():
-                continue
-            path = folder / info.filename
-            path.parent.mkdir(parents=True, exist_ok=True)
-            digest = hashlib.sha256()
-            with archive.open(info) as source, path.open("wb") as sink:
-                while chunk := source.read(_CHUNK):
-                    digest.update(chunk)
-                    sink.write(chunk)
-            path.chmod(0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644)
-            members.append(
-                Member(info.filename, info.file_size, info.compress_size, digest.hexdigest())
-            )
-    return members
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with open_wheel(wheel) as archive, ThreadPoolExecutor(threads) as pool:
+        infos = [info for info in archive.infolist() if not info.is_dir()]
+        for parent in {(folder / info.filename).parent for info in infos}:
+            parent.mkdir(parents=True, exist_ok=True)
+        large = sorted(
+            (each for each in infos if each.file_size > _CHUNK), key=lambda each: -each.file_size
+        )
+        try:
+            started = {info: pool.submit(_unpack_member, archive, info, folder) for info in large}
+            small = {
+                info: _unpack_member(archive, info, folder) for info in infos if info not in started
+            }
+            return [small.get(info) or started[info].result() for info in infos]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _unpack_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, folder: Path) -> Member:
+    # zlib-ng inflates twice as fast as zipfile, which is asked only for the packed bytes.
+    packed = copy.copy(info)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
+    del packed.CRC
+    path, digest, crc, size = folder / info.filename, hashlib.sha256(), 0, 0
+    with archive.open(packed) as source, path.open("wb") as sink:
+        for chunk in _chunks(source, info.compress_type):
+            if (size := size + len(chunk)) > info.file_size:
+                break
+            crc = zlib_ng.crc32(chunk, crc)
+            digest.update(chunk)
+            sink.write(chunk)
+    if (size, crc) != (info.file_size, info.CRC):
+        raise zipfile.BadZipFile(f"{info.filename!r} has another size or checksum than is listed")
+    path.chmod(0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644)
+    return Member(info.filename, size, info.compress_size, digest.hexdigest())
+
+
+def _chunks(source: IO[bytes], method: int) -> Iterator[bytes]:
+    inflater = zlib_ng.decompressobj(-zlib.MAX_WBITS)
+    while not inflater.eof and (data := source.read(_CHUNK // 4)):
+        if method == zipfile.ZIP_STORED:
+            yield data
+            continue
+        while chunk := inflater.decompress(data, _CHUNK):
+            yield chunk
+            data = inflater.unconsumed_tail
 
 
 def read_dist_info(wheel: Path, name: str) -> bytes | None:

@@ -27,6 +27,8 @@ def check_install(subject: Subject) -> Iterator[Finding]:
     if launcher.system:
         emulated = ", under qemu" if launcher.emulator else ""
         yield passed(f"on {launcher.system.platform}{emulated}")
+    elif launcher.wine:
+        yield passed("under Wine")
 
 
 def check_smoke(subject: Subject) -> Iterator[Finding]:
@@ -54,6 +56,7 @@ def check_float_mode(subject: Subject) -> Iterator[Finding]:
             cure="Link without -ffast-math, -Ofast and -mdaz-ftz; compiling with them is harmless.",
         )
     loads = [each for each in subject.probed if each.step.kind in {"start", "load"}]
+    yield from subject.unloaded()
     if unloaded := [each.step.name or "the wheel" for each in loads if each.trouble]:
         yield not_run(f"{listing(unloaded)} could not be loaded; see `isolation`")
 

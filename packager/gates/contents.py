@@ -1,4 +1,4 @@
-"""A wheel as the static gates see it: unpacked once, with each ELF file read once."""
+"""A wheel as the static gates see it: unpacked once, with each binary read once."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.errors import FormatError, UsageError
-from packager.formats.elf import Elf, is_elf, read_elf
+from packager.formats.elf import Elf
 from packager.formats.facts import Facts, read_facts
+from packager.formats.macho import MachO
+from packager.formats.pe import Pe
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import Member, unpack_wheel
 from packager.formats.wheel_tree import WheelTree
+from packager.gates.binaries import Binaries, Binary, read_binaries
 from packager.gates.verdict import CannotRunError
 from packager.platforms import Platform
-
-# Code for accelerators is data as far as the platform is concerned.
-_DEVICE_MACHINES = {"EM_CUDA", "EM_AMDGPU", "EM_BPF", "EM_INTELGT", "EM_INTEL205", "EM_QDSP6"}
 
 
 @dataclass(frozen=True)
 class Unpacked:
     members: Mapping[str, Member]
-    elves: Mapping[str, Elf]
+    binaries: Binaries
     facts: Facts | None
     damage: Mapping[str, FormatError]
     """Members that could not be read as what they claim to be."""
@@ -50,12 +50,25 @@ class Contents:
     @property
     def elves(self) -> Mapping[str, Elf]:
         """Every ELF file for a processor, object files included."""
-        return self._unpacked().elves
+        return self._unpacked().binaries.elves
 
     @property
     def binaries(self) -> Mapping[str, Elf]:
-        """Shared objects and programs."""
+        """ELF shared objects and programs."""
         return {member: elf for member, elf in self.elves.items() if elf.loadable}
+
+    @property
+    def pes(self) -> Mapping[str, Pe]:
+        return self._unpacked().binaries.pes
+
+    @property
+    def machos(self) -> Mapping[str, MachO]:
+        return self._unpacked().binaries.machos
+
+    @property
+    def loadable(self) -> Mapping[str, Binary]:
+        """Libraries and programs of every format."""
+        return self._unpacked().binaries.loadable
 
     @property
     def facts(self) -> Facts | None:
@@ -74,31 +87,20 @@ def wheel_platforms(name: WheelName) -> tuple[Platform, ...]:
     found = set()
     for tag in name.platform.split("."):
         try:
-            found.add(Platform.parse(tag))
+            found.add(Platform.parse("win_x86" if tag == "win32" else tag))
         except UsageError:
             continue
     return tuple(sorted(found, key=lambda each: (not each.version, each.version, each.tag)))
 
 
-def read_elves(files: Mapping[str, Path]) -> tuple[dict[str, Elf], dict[str, FormatError]]:
-    """Of members and where they lie: those that are ELF files, and those that are damaged."""
-    elves, damage = {}, {}
-    for member, path in files.items():
-        try:
-            if is_elf(path) and (elf := read_elf(path)).arch not in _DEVICE_MACHINES:
-                elves[member] = elf
-        except FormatError as error:
-            damage[member] = error
-    return elves, damage
-
-
 def _unpack(wheel: Path, root: Path) -> Unpacked:
     root.mkdir(parents=True)
     members = {member.name: member for member in unpack_wheel(wheel, root)}
-    elves, damage = read_elves({member: root / member for member in members})
+    binaries = read_binaries({member: root / member for member in members})
+    damage = dict(binaries.damage)
     try:
         facts = read_facts(wheel)
     except FormatError as error:
         facts = None
         damage[f"{WheelName.parse(wheel.name).stem}.dist-info/packager.json"] = error
-    return Unpacked(members, elves, facts, damage)
+    return Unpacked(members, binaries, facts, damage)

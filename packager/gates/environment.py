@@ -13,6 +13,7 @@ from pathlib import Path
 from packager import process
 from packager.formats.elf import is_elf
 from packager.toolchains.old_glibc import OldSystem
+from packager.toolchains.wine import Wine, unix_path, windows_path
 
 GUEST = Path(__file__).with_name("guest")
 
@@ -23,6 +24,7 @@ class Launcher:
 
     emulator: tuple[str, ...] = ()
     system: OldSystem | None = None
+    wine: Wine | None = None
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,12 @@ class Environment:
     @property
     def site(self) -> Path:
         return next(
-            self.root.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages")
+            self.root.glob("Lib/site-packages" if os.name == "nt" else "lib/python*/site-packages")
         )
+
+    def local_path(self, reported: str) -> str:
+        """A path that a program in the environment gave, as this machine spells it."""
+        return unix_path(reported) if self.launcher.wine else reported
 
     def add_startup_hook(self) -> None:
         shutil.copyfile(GUEST / "startup.py", self.site / "_packager_startup.py")
@@ -99,6 +105,9 @@ class Environment:
     def launched_by(self, launcher: Launcher) -> "Environment":
         """Make `python` a script that goes through `launcher`, so that children do too."""
         launched = replace(self, launcher=launcher)
+        if launcher.wine:
+            self._move_into(launcher.wine)
+            return launched
         system, real = launcher.system, self.scripts / ".python"
         real.unlink(missing_ok=True)
         real.symlink_to(system.python if system else self.interpreter)
@@ -109,16 +118,35 @@ class Environment:
             config.write_text(f"home = {system.home}/bin\n{rest}", encoding="utf-8")
             # This machine's locale files are in a newer glibc's format.
             settings |= {"LC_ALL": "C", "GCONV_PATH": f"{system.sysroot}/usr/lib64/gconv"}
-        lines = ["#!/bin/sh", 'export PACKAGER_OUTER_LIBRARY_PATH="$LD_LIBRARY_PATH"']
-        lines += [f"export {name}={shlex.quote(value)}" for name, value in settings.items()]
+        lines = ['export PACKAGER_OUTER_LIBRARY_PATH="$LD_LIBRARY_PATH"']
         if system and not launcher.emulator:
             first = shlex.quote(str(system.libraries))
             lines.append(f'export LD_LIBRARY_PATH={first}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"')
         lines.append(f'exec {shlex.join([*launched._emulator(), str(real)])} "$@"')
+        self._write_python("/bin/sh", settings, lines)
+        return launched
+
+    def _move_into(self, wine: Wine) -> None:
+        """Add what a Windows Python looks for in an environment; to Wine, `lib` is `Lib`."""
+        program, site = self.root / "Scripts/python.exe", self.site
+        program.parent.mkdir()
+        shutil.copyfile(wine.venv_launcher, program)
+        (self.root / "lib/site-packages").symlink_to(site)
+        home = f"home = {windows_path(wine.home)}\ninclude-system-site-packages = false\n"
+        (self.root / "pyvenv.cfg").write_text(home, encoding="utf-8")
+        start = shlex.quote(str(wine.program))
+        # Under Wine, Python can write to a pipe but not to a file. Wine's services would hold the
+        # pipe open, so they are started first.
+        lines = [f"{start} cmd /c exit >/dev/null 2>&1", "set -o pipefail"]
+        lines.append(f'{start} {shlex.quote(str(program))} "$@" 2>&1 | cat')
+        self._write_python("/usr/bin/env bash", wine.variables, lines)
+
+    def _write_python(self, shell: str, variables: Mapping[str, str], body: Sequence[str]) -> None:
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        lines = [f"#!{shell}", *exports, *body]
         self.python.unlink()
         self.python.write_text("\n".join(lines) + "\n", encoding="utf-8")
         self.python.chmod(0o755)
-        return launched
 
     @contextmanager
     def emulated(self, emulator: tuple[str, ...]) -> Iterator["Environment"]:

@@ -61,6 +61,8 @@ class Installer:
             libc = "_".join(map(str, system.platform.version))
             target += ["--python-platform", f"{system.platform.arch}-manylinux_{libc}"]
             target += ["--only-binary", ":all:"]
+        elif launcher.wine:
+            target += ["--python-platform", "x86_64-pc-windows-msvc", "--only-binary", ":all:"]
         # A cache of its own keeps every build out of the user's, and still unpacks only once.
         finished = self._uv(*target, "--cache-dir", self.folder / "uv-cache", "--no-deps", wheel)
         if not finished.ok:

@@ -4,16 +4,17 @@ import functools
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from packager.formats.elf import Elf
-from packager.gates.contents import read_elves
+from packager.gates.binaries import read_binaries
 from packager.gates.environment import Environment
 from packager.gates.linking import ORIGIN, Links, exclusions, matches
 from packager.gates.outcomes import comes_from_a_wheel, left_to_the_host, troubles
 from packager.gates.subject import Subject
 from packager.gates.trial import Outcome
 from packager.gates.verdict import Finding, failed, listing, not_run, passed
+from packager.gates.windows import comes_with_windows
 
 _INTERPRETER_MODULE = re.compile(r"/lib-dynload/")
 # glibc and OpenSSL load these by themselves.
@@ -35,11 +36,16 @@ def check_isolation(subject: Subject) -> Iterator[Finding]:
     yield from troubles(subject, loads, cure=cure)
     if outcomes[0].trouble:
         yield not_run("Python does not start with the wheel installed; see `smoke`")
-    elif sys.platform != "linux":
-        yield not_run("only on Linux is it known where each loaded library came from")
+    elif sys.platform == "darwin":
+        yield not_run("on macOS it is not known where each loaded library came from")
     else:
-        yield from _check_companions(subject, loads)
-        yield from check_origins(subject, environment, [*outcomes, *subject.commanded])
+        everything = [*outcomes, *subject.commanded]
+        if subject.pes:
+            yield from _check_windows_origins(subject, everything)
+        else:
+            yield from _check_companions(subject, loads)
+            yield from check_origins(subject, environment, everything)
+        yield from subject.unloaded()
         yield passed(f"libraries loaded: {sum(not each.trouble for each in loads)} of {len(loads)}")
 
 
@@ -62,7 +68,7 @@ def check_origins(
     roots |= {path for each in outcomes if each.step.kind == "start" for path in each.mapped}
     explained = _with_needs(allowed | roots, outside, names)
     for path, name in names.items():
-        users = [member for member, elf in subject.binaries.items() if name in elf.needed]
+        users = [member for member, elf in subject.elves.items() if name in elf.needed]
         # That the interpreter happens to load a library too does not excuse needing it.
         if path not in allowed and (users or path not in explained):
             fact = f"{name} was loaded from {path}, which is neither in the wheel nor declared"
@@ -77,12 +83,25 @@ def check_origins(
             )
 
 
+def _check_windows_origins(subject: Subject, outcomes: Sequence[Outcome]) -> Iterator[Finding]:
+    """Python's folder and Wine both hold DLLs that a user's Windows may lack."""
+    declared = exclusions(subject.settings, subject.facts)
+    held = {pe.soname for pe in subject.pes.values()}
+    for path in sorted({path for outcome in outcomes for path in outcome.mapped}):
+        name = PureWindowsPath(path).name.lower()
+        inside = Path(path).is_relative_to(subject.environment.root)
+        if not (inside or name in held or comes_with_windows(name) or matches(name, declared)):
+            fact = f"{name} was loaded from {path}, which is neither in the wheel nor declared"
+            users = (member for member, pe in subject.pes.items() if name in pe.needed)
+            yield from (failed(fact, member=user, cure=_CURE) for user in users)
+
+
 def _check_companions(subject: Subject, loads: Sequence[Outcome]) -> Iterator[Finding]:
     """The loader names only the first library that it misses, which may be the driver."""
-    links = Links(subject.binaries)
-    paths = subject.environment.installed_paths(list(subject.binaries))
+    links = Links(subject.elves)
+    paths = subject.environment.installed_paths(list(subject.elves))
     for member in (each.step.name for each in loads if each.trouble):
-        elf = subject.binaries[member]
+        elf = subject.elves[member]
         if not any(left_to_the_host(subject, soname) for soname in elf.needed):
             continue
         folders = [f"{paths[member].parent}{ORIGIN.sub('', path)}" for path in elf.search_paths]
@@ -120,4 +139,4 @@ def _read(path: str) -> Elf | None:
 
 @functools.lru_cache(maxsize=1024)
 def _read_unchanged(path: str, modified: int) -> Elf | None:
-    return read_elves({path: Path(path)})[0].get(path)
+    return read_binaries({path: Path(path)}).elves.get(path)

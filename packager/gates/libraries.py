@@ -2,13 +2,16 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from posixpath import isabs
 
 from packager.files import human_size
+from packager.gates import macos, windows
 from packager.gates.contents import Contents
 from packager.gates.linking import (
     ORIGIN,
     Links,
+    Need,
     exclusions,
     is_graft,
     matches,
@@ -16,23 +19,25 @@ from packager.gates.linking import (
     system_policy,
 )
 from packager.gates.request import GateRequest
-from packager.gates.tag import without_elf
-from packager.gates.verdict import Finding, failed, listing, not_run, passed, warned
+from packager.gates.verdict import Finding, failed, listing, not_applicable, not_run, passed, warned
 from packager.platforms import DRIVER_LIBRARIES, Policy
 
 
 def check_libraries(contents: Contents, request: GateRequest) -> Iterator[Finding]:
-    if not contents.binaries:
-        yield without_elf(contents)
+    if not contents.loadable:
+        yield not_applicable("the wheel holds no binary")
         return
     yield from _check_driver(contents)
     yield from _check_exclusions(contents, request)
+    links, declared = Links(contents.binaries), exclusions(request.settings, contents.facts)
+    needs = [*windows.unmet_needs(contents, declared), *macos.unmet_needs(contents, declared)]
     if policy := next(filter(None, map(system_policy, contents.platforms)), None):
-        yield from _check_needs(contents, request, policy)
-    else:
+        needs += _unmet_elf_needs(contents, declared, policy, links)
+    elif contents.binaries:
         yield not_run(f"no policy says which libraries {contents.name.platform} guarantees")
+    yield from _judge_needs(contents, needs, links)
     grafts = [
-        contents.members[each] for each in contents.binaries if is_graft(each, contents.facts)
+        contents.members[each] for each in contents.loadable if is_graft(each, contents.facts)
     ]
     if grafts:
         grafts.sort(key=lambda member: -member.size)
@@ -40,40 +45,44 @@ def check_libraries(contents: Contents, request: GateRequest) -> Iterator[Findin
         yield passed(f"bundled: {', '.join(sizes)}")
 
 
-def _check_needs(contents: Contents, request: GateRequest, policy: Policy) -> Iterator[Finding]:
-    links, declared = Links(contents.binaries), exclusions(request.settings, contents.facts)
-    supplied = set()
+def _unmet_elf_needs(
+    contents: Contents, declared: Sequence[str], policy: Policy, links: Links
+) -> Iterator[Need]:
     for member, elf in contents.binaries.items():
-        missing = []
         for soname in elf.needed:
-            if links.reached(member, soname) or policy.allows_library(soname):
-                continue
-            if matches(soname, declared):
-                supplied.add(soname)
-            elif held := links.held(soname):
-                yield warned(
-                    f"needs {soname}, and no search path leads to {held}",
-                    member=member,
-                    cure="Add a $ORIGIN path with repair.rpath, unless the package always loads "
-                    "that library first.",
-                )
-            else:
-                missing.append(soname)
-        if missing:
-            yield _missing(contents, member, missing, links)
-    if supplied:
-        yield passed(f"left to the host or another wheel: {', '.join(sorted(supplied))}")
+            if not links.reached(member, soname) and not policy.allows_library(soname):
+                yield Need(member, soname, matches(soname, declared), links.held(soname))
+
+
+def _judge_needs(contents: Contents, needs: Sequence[Need], links: Links) -> Iterator[Finding]:
+    missing = defaultdict(list)
+    for need in (each for each in needs if not each.declared):
+        if need.held:
+            yield warned(
+                f"needs {need.library}, and no search path leads to {need.held}",
+                member=need.member,
+                cure="Add a search path with repair.rpath, unless the package always loads "
+                "that library first.",
+            )
+        else:
+            missing[need.member].append(need.library)
+    for member, names in missing.items():
+        yield _missing(contents, member, names, links)
+    if supplied := sorted({each.library for each in needs if each.declared}):
+        yield passed(f"left to the host or another wheel: {', '.join(supplied)}")
 
 
 def _missing(contents: Contents, member: str, sonames: list[str], links: Links) -> Finding:
     fact = f"needs {', '.join(sonames)}: not in the wheel, and not guaranteed by the platform"
-    if any("/" in soname and not ORIGIN.match(soname) for soname in sonames):
+    elf = member in contents.binaries
+    if elf and any("/" in soname and not ORIGIN.match(soname) for soname in sonames):
         return failed(fact, member=member, cure="Give the library a soname, and link it again.")
     if any(soname.startswith("libpython3") for soname in sonames):
         cure = "Do not link libpython: in CMake, use Python::Module in place of Python::Python."
         return failed(fact, member=member, cure=cure)
     # A wheel made by other tools has no way to declare what its requirements supply.
-    if contents.facts is None and links.looks_next_door(member) and _has_requirements(contents):
+    next_door = links.looks_next_door(member) if elf else not any(map(isabs, sonames))
+    if contents.facts is None and next_door and _has_requirements(contents):
         cure = "`packager smoke` shows whether it does; declare it with repair.exclude."
         return warned(f"{fact}; a required wheel may supply it", member=member, cure=cure)
     return failed(
@@ -102,11 +111,12 @@ def _check_driver(contents: Contents) -> Iterator[Finding]:
 
 
 def _check_exclusions(contents: Contents, request: GateRequest) -> Iterator[Finding]:
-    needed = {soname for elf in contents.binaries.values() for soname in elf.needed}
+    needed = {soname for each in contents.loadable.values() for soname in each.needed}
     grafts = _grafts(contents)
     left_out = contents.facts.excluded if contents.facts else ()
     for pattern in request.settings.repair.exclude:
-        if matches(pattern, DRIVER_LIBRARIES) or any(matches(each, [pattern]) for each in needed):
+        spellings = [pattern, pattern.lower()] if contents.pes else [pattern]
+        if matches(pattern, DRIVER_LIBRARIES) or any(matches(each, spellings) for each in needed):
             continue
         near = _near_miss(pattern, sorted({*grafts, *map(original_name, needed)}))
         if near is None or (near not in grafts and near not in left_out):
@@ -126,9 +136,9 @@ def _grafts(contents: Contents) -> Mapping[str, list[str]]:
     """The sonames that the grafted libraries had outside, with their members."""
     known = {each.path: each.library for each in contents.facts.bundled} if contents.facts else {}
     found = defaultdict(list)
-    for member, elf in contents.binaries.items():
+    for member, binary in contents.loadable.items():
         if is_graft(member, contents.facts):
-            found[known.get(member) or original_name(elf.soname or member)].append(member)
+            found[known.get(member) or original_name(binary.soname or member)].append(member)
     return found
 
 

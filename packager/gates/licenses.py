@@ -10,11 +10,10 @@ from packager.formats.facts import Bundled
 from packager.formats.license_catalogue import is_license_name, look_up, names_library
 from packager.formats.text import decode_text
 from packager.gates.contents import Contents
+from packager.gates.linking import is_graft, original_name
 from packager.gates.request import GateRequest
 from packager.gates.verdict import Finding, failed, listing, passed, warned
 
-# What auditwheel and its kin add to a library's name.
-_GRAFT_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.)")
 # A License field this long is the licence itself, and not only its name.
 _SHORTEST_TEXT = 400
 _MOST_READ = 1 << 20
@@ -58,11 +57,10 @@ def _recognise(contents: Contents, recorded: Sequence[Bundled]) -> tuple[Bundled
     """Outside libraries of which the wheel says nothing: grafts, and names in the catalogue."""
     known = {library.path for library in recorded}
     found = []
-    for member, elf in contents.binaries.items():
-        folder, _, file = member.rpartition("/")
-        name = _GRAFT_HASH.sub("", elf.soname or file)
+    for member, binary in contents.loadable.items():
+        name = original_name(binary.soname or member)
         entry = look_up(name)
-        if member not in known and (entry or (folder.endswith(".libs") and elf.soname)):
+        if member not in known and (entry or (is_graft(member, None) and binary.soname)):
             component, expression = (entry.component, entry.spdx) if entry else ("", "")
             chain = _chain(contents, member)
             found.append(
@@ -74,13 +72,13 @@ def _recognise(contents: Contents, recorded: Sequence[Bundled]) -> tuple[Bundled
 
 
 def _chain(contents: Contents, member: str) -> tuple[str, ...]:
-    chain = [member]
+    chain, binaries = [member], contents.loadable
     while True:
-        names = {chain[0].rpartition("/")[2], contents.binaries[chain[0]].soname}
+        names = {chain[0].rpartition("/")[2], binaries[chain[0]].soname}
         users = [
             other
-            for other, elf in contents.binaries.items()
-            if other not in chain and not names.isdisjoint(elf.needed)
+            for other, binary in binaries.items()
+            if other not in chain and not names.isdisjoint(binary.needed)
         ]
         if not users:
             return tuple(chain[:-1])

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from packager.formats.elf import Elf
 from packager.formats.facts import Facts
@@ -14,7 +15,18 @@ ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 
 _SITE = "/environment/lib/python3/site-packages"
 _SCHEMES = {"scripts": "/environment/bin", "data": "/environment"}
-_GRAFT_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.|$)")
+_GRAFT_HASH = re.compile(r"(-[0-9a-f]{8}|-[0-9a-f]{32})+(?=\.|$)")
+_WINDOWS_DRIVER = ("nvcuda.dll", "nvml.dll", "nvcuvid.dll")
+
+
+class Need(NamedTuple):
+    """A library that a binary needs, and that neither the platform nor a search path supplies."""
+
+    member: str
+    library: str
+    declared: bool
+    held: str | None = None
+    """A member of that name."""
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -23,7 +35,10 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 def exclusions(settings: Settings, facts: Facts | None) -> tuple[str, ...]:
     """Patterns for the sonames that the host or another wheel is declared to supply."""
-    return (*settings.repair.exclude, *(facts.excluded if facts else ()), *DRIVER_LIBRARIES)
+    declared = (*settings.repair.exclude, *(facts.excluded if facts else ()))
+    # Windows ignores case, and what a DLL needs is read in lower case.
+    lowered = (each.lower() for each in declared if ".so" not in each)
+    return (*declared, *lowered, *DRIVER_LIBRARIES, *_WINDOWS_DRIVER)
 
 
 def original_name(library: str) -> str:
@@ -33,7 +48,7 @@ def original_name(library: str) -> str:
 
 def is_graft(member: str, facts: Facts | None) -> bool:
     in_facts = facts is not None and any(each.path == member for each in facts.bundled)
-    return in_facts or posixpath.dirname(member).endswith(".libs")
+    return in_facts or posixpath.dirname(member).endswith((".libs", ".dylibs"))
 
 
 def system_policy(platform: Platform) -> Policy | None:
@@ -49,7 +64,7 @@ class Links:
 
     def __init__(self, binaries: Mapping[str, Elf]) -> None:
         self._binaries = binaries
-        self._by_place = {_installed_path(member): member for member in binaries}
+        self._by_place = {installed_path(member): member for member in binaries}
         self._by_name = {
             name: member
             for member, elf in binaries.items()
@@ -74,7 +89,7 @@ class Links:
         return not own.issuperset(self._folders(member))
 
     def _folders(self, member: str) -> tuple[str, ...]:
-        origin = posixpath.dirname(_installed_path(member))
+        origin = posixpath.dirname(installed_path(member))
         return tuple(
             _expand(path, origin)
             for path in self._binaries[member].search_paths
@@ -87,7 +102,7 @@ class Links:
         handed_on = inherited if elf.runpath else (*own, *inherited)
         for soname in elf.needed:
             if ORIGIN.match(soname):
-                places = [_expand(soname, posixpath.dirname(_installed_path(member)))]
+                places = [_expand(soname, posixpath.dirname(installed_path(member)))]
             else:
                 places = [f"{folder}/{soname}" for folder in (own if elf.runpath else handed_on)]
             if found := next(filter(None, map(self._by_place.get, places)), None):
@@ -101,7 +116,7 @@ def _expand(path: str, origin: str) -> str:
     return re.sub(r"^/environment/lib/python3\.\d+t?/", "/environment/lib/python3/", whole)
 
 
-def _installed_path(member: str) -> str:
+def installed_path(member: str) -> str:
     top, _, rest = member.partition("/")
     if not top.endswith(".data"):
         return f"{_SITE}/{member}"

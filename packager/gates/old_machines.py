@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from packager.gates.environment import Environment
 from packager.gates.installer import InstallError
 from packager.gates.isolation import check_origins
 from packager.gates.outcomes import troubles
@@ -64,7 +63,7 @@ def _run_on_system(subject: Subject, system: Platform) -> Iterator[Finding]:
         cure = "Choose a newer platform, or give wheels for this one with smoke.find-links."
         yield not_run(f"{error.fact} for {system}", evidence=error.evidence, cure=cure)
         return
-    outcomes = _repeat(subject, environment, "oldest-libc")
+    outcomes = subject.repeat(environment, "oldest-libc")
     assert launcher.system is not None
     _require_glibc(outcomes[0], launcher.system)
     cure = 'Build with toolchain.kind = "portable", or choose a newer platform.'
@@ -92,12 +91,12 @@ def check_baseline_cpu(subject: Subject) -> Iterator[Finding]:
     if not subject.platforms:
         yield not_applicable(f"{subject.name.platform} names no processor")
         return
-    environment, arch = subject.environment, subject.platforms[0].arch
+    environment, first = subject.environment, subject.platforms[0]
+    arch = first.arch if first.arch == "armv6l" else first.machine
     where = f"on the oldest {subject.cpu_level(arch)} processor"
     if not environment.launcher.emulator:
         _require_first_run(subject)
-        with environment.emulated(subject.emulator(arch)) as emulated:
-            outcomes = _repeat(subject, emulated, "baseline-cpu")
+        outcomes = subject.repeat_emulated(subject.emulator(arch), "baseline-cpu")
         cure = (
             "Compile for the baseline and choose faster code at run time, or raise cpu-baseline "
             "in a variant such as avx2."
@@ -115,20 +114,15 @@ def _require_first_run(subject: Subject) -> None:
         raise CannotRunError("nothing in the wheel loads on this machine; see `smoke`")
 
 
-def _repeat(subject: Subject, environment: Environment, gate: str) -> list[Outcome]:
-    """Only what worked on this machine: the rest would fail for the same reason again."""
-    steps = [each.step for each in subject.probed[1:] if not each.trouble]
-    pairs = zip(subject.settings.smoke.commands, subject.commanded, strict=True)
-    commands = [command for command, outcome in pairs if not outcome.trouble]
-    return subject.probe(environment, gate, steps) + subject.run(environment, gate, commands)
-
-
 def _judge_first_run(subject: Subject, where: str) -> Iterator[Finding]:
     left_out = [each for each in (*subject.probed, *subject.commanded) if each.trouble]
+    yield from subject.unloaded()
     if left_out:
         names = listing(each.step.name or each.step.kind for each in left_out)
         yield not_run(f"{names} did not work in `smoke`, `isolation` or `features`")
     elif subject.commanded:
         yield passed(f"ran {where}")
+    elif subject.settings.smoke.commands:
+        yield passed(f"loaded {where}")
     else:
         yield passed(f"loaded {where}; smoke.commands would make it do real work")

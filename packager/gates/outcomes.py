@@ -9,8 +9,14 @@ from packager.gates.linking import exclusions, matches
 from packager.gates.subject import Subject
 from packager.gates.trial import Outcome, Step
 from packager.gates.verdict import Finding, failed, not_run
+from packager.gates.windows import comes_with_windows
 
-_NOT_FOUND = re.compile(r"([^\s:'\"(]+): cannot open shared object file")
+# As glibc and musl say it.
+_NOT_FOUND = re.compile(
+    r"([^\s:'\"(]+): cannot open shared object file|Error loading shared library ([^\s:]+): No such"
+)
+_DLL_NOT_FOUND = re.compile(r"Could not find module|DLL load failed.*(not be|Module not) found")
+_NOT_IN_WINE = re.compile(r"unimplemented function ([\w.-]+)")
 _NVIDIA_WHEEL = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
 
 
@@ -25,9 +31,21 @@ def describe(step: Step) -> str:
     }[step.kind]
 
 
-def missing_library(outcome: Outcome) -> str | None:
-    found = _NOT_FOUND.findall("\n".join(outcome.evidence))
-    return str(found[-1]) if found else None
+def missing_library(subject: Subject, outcome: Outcome) -> str | None:
+    said = "\n".join(outcome.evidence)
+    if found := _NOT_FOUND.findall(said):
+        return "".join(found[-1])
+    if not _DLL_NOT_FOUND.search(said):
+        return None
+    # Windows does not say which DLL it lacks. One that is not declared is the wheel's fault.
+    present = {*(pe.soname for pe in subject.pes.values()), *map(str.lower, subject.neighbours)}
+    absent = [
+        dll
+        for pe in subject.pes.values()
+        for dll in pe.needed
+        if dll not in present and not comes_with_windows(dll)
+    ]
+    return min(absent, key=lambda dll: left_to_the_host(subject, dll), default=None)
 
 
 def comes_from_a_wheel(subject: Subject, soname: str) -> bool:
@@ -49,7 +67,14 @@ def troubles(
         if not outcome.trouble:
             continue
         member = outcome.step.name if outcome.step.kind == "load" else None
-        action, soname = describe(outcome.step), missing_library(outcome)
+        action, soname = describe(outcome.step), missing_library(subject, outcome)
+        if lacking := _NOT_IN_WINE.search("\n".join(outcome.evidence)):
+            yield not_run(
+                f"{action} calls {lacking[1]}, which this Wine lacks",
+                member=member,
+                cure="Use a newer Wine, or run `packager smoke` on Windows.",
+            )
+            continue
         if soname and (left_to_the_host(subject, soname) or subject.guaranteed(soname)):
             yield not_run(
                 f"{action} needs {soname}, which is left to the host and is absent{where}",
@@ -60,7 +85,7 @@ def troubles(
         if soname and matches(soname, exclusions(subject.settings, subject.facts)):
             advice = f"Require the wheel with {soname}, and reach it with repair.rpath."
         elif soname:
-            advice = "Bundle the library, or declare it with repair.exclude."
+            advice = f"Bundle {soname}, or declare it with repair.exclude."
         else:
             advice = cure
         fact = f"{action} {outcome.trouble}{where}"

@@ -33,10 +33,11 @@ def check_size(contents: Contents, request: GateRequest) -> Iterator[Finding]:
 
 def check_duplicates(contents: Contents, request: GateRequest) -> Iterator[Finding]:
     copies = defaultdict(list)
-    for member, elf in contents.binaries.items():
-        # The build id also unites copies that were patched differently.
+    # The build id also unites copies that were patched differently.
+    ids = {member: elf.build_id for member, elf in contents.binaries.items()}
+    for member in contents.loadable:
         if not member.endswith((".debug", ".dbg")):
-            copies[elf.build_id or contents.members[member].sha256].append(member)
+            copies[ids.get(member) or contents.members[member].sha256].append(member)
     for first, *others in copies.values():
         for other in others:
             yield warned(

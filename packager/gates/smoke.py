@@ -8,11 +8,15 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from packager import process
 from packager.formats.record import GateResult, Record
-from packager.gates import behaviour, isolation, old_machines, tiers, timing
+from packager.formats.wheel_name import WheelName
+from packager.gates import behaviour, isolation, old_machines, tiers, timing, without_python
+from packager.gates.contents import wheel_platforms
 from packager.gates.request import GateRequest
-from packager.gates.subject import Subject
+from packager.gates.subject import Subject, runs_here
 from packager.gates.verdict import Finding, judge
+from packager.toolchains.bare_libc import libc_name
 
 InstalledGate = Callable[[Subject], Iterable[Finding]]
 
@@ -26,6 +30,8 @@ GATES: dict[str, InstalledGate] = {
     "features": behaviour.check_features,
     "gpu": behaviour.check_gpu,
 }
+# It has an environment of its own, so the others need not wait for it.
+_SIDE_BY_SIDE = {"oldest-libc"}
 
 
 @dataclass(frozen=True)
@@ -48,13 +54,27 @@ class Smoked:
 def smoke_wheel(wheel: Path, request: GateRequest, python: str) -> Smoked:
     """Every installed gate, the tiers that were asked for, and every timing, on one Python."""
     results: dict[str, GateResult] = {}
-    gates = dict(GATES)
+    named = WheelName.parse(wheel.name)
+    bare = not runs_here(named) and any(map(libc_name, wheel_platforms(named)[:1]))
+    gates = {**GATES, **(without_python.GATES if bare else {})}
+    asked: dict[str, InstalledGate] = {}
     for name in tiers.tier_order(request.settings, request.tiers):
-        gates[f"tests.{name}"] = partial(tiers.check_tier, name=name, earlier=results)
+        asked[f"tests.{name}"] = partial(tiers.check_tier, name=name, earlier=results)
     for name in request.settings.timing:
-        gates[f"timing.{name}"] = partial(timing.check_timing, name=name)
-    with ExitStack() as cleanup:
-        subject = Subject(wheel, request, python, cleanup)
+        asked[f"timing.{name}"] = partial(timing.check_timing, name=name)
+    with ExitStack() as cleanup, process.thread_pool(1) as side:
+        subject = (without_python.BareSubject if bare else Subject)(wheel, request, python, cleanup)
+
+        def run(name: str, gate: InstalledGate) -> GateResult:
+            return judge(name, partial(gate, subject), request, python)
+
+        aside = {}
         for name, gate in gates.items():
-            results[name] = judge(name, partial(gate, subject), request, python)
-    return Smoked(list(results.values()), subject.features, subject.timings)
+            if name in _SIDE_BY_SIDE:
+                aside[name] = side.submit(run, name, gate)
+            else:
+                results[name] = run(name, gate)
+        results.update({name: future.result() for name, future in aside.items()})
+        for name, gate in asked.items():
+            results[name] = run(name, gate)
+    return Smoked([results[name] for name in (*gates, *asked)], subject.features, subject.timings)

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from packager import events
 from packager._version import __version__
+from packager.cache.pruning import cache_in_use
 from packager.errors import FormatError, UsageError
 from packager.files import empty_folder, file_sha256, locked, value_sha256
 from packager.folders import cache_folder
@@ -58,7 +59,7 @@ def check_finished(wheel: Path, project: Project, asked: Asked) -> Smoked:
 def smoke_finished(wheel: Path, project: Project, asked: Asked) -> Smoked:
     """The installed gates on each Python. A wheel with no record gets one."""
     gathered = Record(file=wheel.name, sha256="", size=0)
-    with _request(wheel, project, asked) as request:
+    with cache_in_use(), _request(wheel, project, asked) as request:
         for python in _pythons(wheel, request.settings, asked.pythons):
             gathered = smoke_wheel(wheel, request, python).added_to(gathered)
         smoked = Smoked(list(gathered.gates), gathered.features, gathered.timings)

@@ -83,7 +83,7 @@ def _check_wheel_file(contents: Contents, dist_info: Path) -> Iterator[Finding]:
     if field("Build") != name.build:
         fact = f"has the build tag '{field('Build')}', and the file name '{name.build}'"
         yield failed(fact, member=member, cure=REPACK)
-    if field("Root-Is-Purelib").lower() == "true" and contents.binaries:
+    if field("Root-Is-Purelib").lower() == "true" and contents.loadable and contents.platforms:
         fact = "says Root-Is-Purelib, although the wheel holds binaries"
         yield warned(fact, member=member, cure="Have the backend write Root-Is-Purelib: false.")
 

@@ -6,7 +6,8 @@ import posixpath
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,37 +19,41 @@ from pydantic import JsonValue
 from packager.errors import BuildError, FormatError
 from packager.formats.elf import Elf
 from packager.formats.facts import Facts, read_facts
+from packager.formats.pe import Pe
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import open_wheel
-from packager.gates.contents import read_elves, wheel_platforms
+from packager.gates.binaries import Binaries, Binary, read_binaries
+from packager.gates.contents import wheel_platforms
 from packager.gates.environment import Environment, Launcher
 from packager.gates.installer import Installer, InstallError
 from packager.gates.linking import matches, original_name, system_policy
 from packager.gates.modules import top_modules
 from packager.gates.request import GateRequest
 from packager.gates.trial import Outcome, Step, Trial
-from packager.gates.verdict import CannotRunError
+from packager.gates.verdict import CannotRunError, Finding
 from packager.platforms import DRIVER_LIBRARIES, Platform, host_arch
 from packager.process import StoppedError
-from packager.toolchains import emulators, old_glibc
+from packager.toolchains import emulators, old_glibc, wine
 from packager.toolchains.interpreters import local_python
 
 T = TypeVar("T")
 
-_LIBRARY_NAME = re.compile(r"\.(so(\.[\w.]+)?|dylib|dll)$")
+_LIBRARY_NAME = re.compile(r"\.(so(\.[\w.]+)?|dylib|dll|pyd)$")
+_EXTENSION_MODULE = re.compile(r"\.cp(?:ython-)?(3\d+t?)[dm]?-")
 _SANITIZERS = ("libasan.so*", "libclang_rt.asan*")
 _EMULATION_SLOWDOWN = 10
 
 
-def _once(method: Callable[["Subject"], T]) -> "functools.cached_property[T]":
+def once(method: Callable[[Any], T]) -> "functools.cached_property[T]":
     """Unlike cached_property, it remembers a failure too, and in 3.11 shares no lock."""
 
     def get(subject: "Subject") -> T:
-        if method not in subject.answers:
-            try:
-                subject.answers[method] = (method(subject), None)
-            except (CannotRunError, InstallError, FormatError) as error:
-                subject.answers[method] = (None, error)
+        with subject.asking:
+            if method not in subject.answers:
+                try:
+                    subject.answers[method] = (method(subject), None)
+                except (CannotRunError, InstallError, FormatError) as error:
+                    subject.answers[method] = (None, error)
         value, failure = subject.answers[method]
         if failure:
             raise failure
@@ -67,6 +72,10 @@ def provided(provide: Callable[[], T]) -> T:
         raise CannotRunError(error.fact, evidence=error.evidence, cure=error.cure) from None
 
 
+def runs_here(name: WheelName) -> bool:
+    return not {"any", *platform_tags()}.isdisjoint(name.platform.split("."))
+
+
 class Subject:
     def __init__(self, wheel: Path, request: GateRequest, python: str, cleanup: ExitStack) -> None:
         self.wheel, self.request, self.python = wheel.absolute(), request, python
@@ -76,28 +85,31 @@ class Subject:
         self.features: dict[str, bool] = {}
         self.timings: dict[str, JsonValue] = {}
         self.answers: dict[object, tuple[Any, Exception | None]] = {}
+        self.asking = threading.RLock()
         self._cleanup = cleanup
 
     def log(self, gate: str) -> Path:
         return self.request.logs / f"{re.sub(r'[^A-Za-z0-9._-]', '_', gate)}-{self.python}.log"
 
-    @_once
+    @once
     def facts(self) -> Facts | None:
         try:
             return read_facts(self.wheel)
         except FormatError as error:
             raise CannotRunError(error.fact, evidence=error.evidence, cure=error.cure) from None
 
-    @_once
+    @once
     def members(self) -> list[str]:
         with open_wheel(self.wheel) as archive:
             return [name for name in archive.namelist() if not name.endswith("/")]
 
-    @_once
+    @once
     def launcher(self) -> Launcher:
         """This machine if it can run the wheel, or else the wheel's own system."""
-        if not {"any", *platform_tags()}.isdisjoint(self.name.platform.split(".")):
+        if runs_here(self.name):
             return Launcher()
+        if any(map(wine.wine_can_run, self.platforms)):
+            return Launcher(wine=provided(lambda: wine.provide_wine(self.python)))
         if system := next(filter(None, map(old_glibc.nearest_system, self.platforms)), None):
             return self.launcher_for(system)
         raise CannotRunError(
@@ -118,19 +130,24 @@ class Subject:
 
     def emulator(self, arch: str) -> tuple[str, ...]:
         level = self.cpu_level(arch)
+        if self.platforms[0].system != "Linux":
+            raise CannotRunError(f"only a wheel for Linux can be run on an emulated {level}")
         if level not in emulators.OLDEST_CPUS or sys.platform != "linux":
             raise CannotRunError(f"there is no emulator for the oldest {level} processor here")
         if self._needs_sanitizer():
             raise CannotRunError("AddressSanitizer reserves more memory than qemu can emulate")
         return provided(lambda: emulators.emulator_command(arch, level))
 
-    @_once
-    def installer(self) -> Installer:
+    @once
+    def scratch(self) -> Path:
         self.request.work.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix="smoke-", dir=self.request.work)
-        folder = Path(self._cleanup.enter_context(scratch)).resolve()
+        return Path(self._cleanup.enter_context(scratch)).resolve()
+
+    @once
+    def installer(self) -> Installer:
         interpreter = provided(lambda: local_python(self.python))
-        return Installer(self.request, interpreter, folder, self.log("install"))
+        return Installer(self.request, interpreter, self.scratch, self.log("install"))
 
     def install(
         self,
@@ -148,7 +165,7 @@ class Subject:
         variables = _driver_variables(environment) | self._sanitizer_variables(environment, members)
         return replace(environment, variables=variables)
 
-    @_once
+    @once
     def installation(self) -> Environment:
         return self.install("environment")
 
@@ -161,7 +178,7 @@ class Subject:
                 raise CannotRunError(str(error)) from None
             raise CannotRunError("the wheel could not be installed; see `install`") from None
 
-    @_once
+    @once
     def baseline(self) -> Environment | None:
         """The environment of the wheel that timings are compared with."""
         wheel = self.request.baseline
@@ -170,17 +187,29 @@ class Subject:
         except InstallError as error:
             raise FormatError(f"the baseline: {error.fact}", evidence=error.evidence) from None
 
-    @_once
-    def binaries(self) -> Mapping[str, Elf]:
+    @once
+    def _installed_binaries(self) -> Binaries:
         paths = self.environment.installed_paths(self.members)
-        elves = read_elves({member: path for member, path in paths.items() if path.is_file()})[0]
-        return {member: elf for member, elf in elves.items() if elf.loadable}
+        return read_binaries({member: path for member, path in paths.items() if path.is_file()})
 
-    @_once
+    @once
+    def binaries(self) -> Mapping[str, Binary]:
+        return self._installed_binaries.loadable
+
+    @once
+    def elves(self) -> Mapping[str, Elf]:
+        return {member: each for member, each in self.binaries.items() if isinstance(each, Elf)}
+
+    @property
+    def pes(self) -> Mapping[str, Pe]:
+        on_windows = self.environment.launcher.wine or os.name == "nt"
+        return self._installed_binaries.pes if on_windows else {}
+
+    @once
     def neighbours(self) -> frozenset[str]:
         """The file names of the libraries that other wheels put into the environment."""
         own = set(self.environment.installed_paths(self.members).values())
-        found = self.environment.root.rglob("*.so*")
+        found = self.environment.root.rglob("*.dll" if self.pes else "*.so*")
         return frozenset(path.name for path in found if path not in own)
 
     def guaranteed(self, soname: str) -> bool:
@@ -189,32 +218,47 @@ class Subject:
         policy = next(filter(None, map(system_policy, platforms)), None)
         return policy is not None and policy.allows_library(soname)
 
-    @_once
+    @once
     def imports(self) -> list[str]:
         named = self.settings.smoke.imports
         return top_modules(self.members) if named is None else list(named)
 
-    @_once
+    @once
     def steps(self) -> list[Step]:
         steps = [Step("import", name) for name in self.imports]
         if self.settings.smoke.features:
             steps.append(Step("features", self.settings.smoke.features))
-        return steps + [Step("load", member) for member in self._libraries()]
+        return steps + [Step("load", member) for member in self.libraries]
 
-    @_once
+    @once
     def probed(self) -> list[Outcome]:
         return self.probe(self.environment, "smoke")
 
-    @_once
+    @once
     def commanded(self) -> list[Outcome]:
         return self.run(self.environment, "smoke", self.settings.smoke.commands)
 
     def probe(
         self, environment: Environment, gate: str, steps: Sequence[Step] | None = None
     ) -> list[Outcome]:
-        trial = Trial(environment, self.log(gate), self._timeout(environment, None))
+        trial = Trial(environment, self.log(gate), self.timeout(environment))
         paths = environment.installed_paths(self.members)
         return trial.probe(self.steps if steps is None else steps, paths)
+
+    def repeat(self, environment: Environment, gate: str) -> list[Outcome]:
+        """Only what worked at first: the rest would fail for the same reason again."""
+        steps = [each.step for each in self.probed[1:] if not each.trouble]
+        pairs = zip(self.settings.smoke.commands, self.commanded, strict=True)
+        commands = [command for command, outcome in pairs if not outcome.trouble]
+        return self.probe(environment, gate, steps) + self.run(environment, gate, commands)
+
+    def repeat_emulated(self, emulator: tuple[str, ...], gate: str) -> list[Outcome]:
+        with self.environment.emulated(emulator) as emulated:
+            return self.repeat(emulated, gate)
+
+    def unloaded(self) -> Iterator[Finding]:
+        """What `probed` cannot try at all."""
+        return iter(())
 
     def run(
         self,
@@ -225,29 +269,31 @@ class Subject:
         timeout: float | None = None,
         env: Mapping[str, str] | None = None,
     ) -> list[Outcome]:
-        trial = Trial(environment, self.log(gate), self._timeout(environment, timeout))
+        trial = Trial(environment, self.log(gate), self.timeout(environment, timeout))
         expand = self.request.places.expand if self.request.places else str
         variables = {name: expand(value) for name, value in (env or {}).items()}
         own = {name.partition(".")[0] for name in top_modules(self.members)}
         variables["PACKAGER_MODULES"] = " ".join(sorted(own))
         return [trial.command(list(map(expand, command)), variables) for command in commands]
 
-    def _timeout(self, environment: Environment, given: float | None) -> float:
+    def timeout(self, environment: Environment, given: float | None = None) -> float:
         slowdown = _EMULATION_SLOWDOWN if environment.launcher.emulator else 1
         return (given or self.settings.smoke.timeout) * slowdown
 
-    def _libraries(self) -> list[str]:
+    @once
+    def libraries(self) -> list[str]:
         """Those that nothing else needs come first, so that they must find the rest unaided."""
-        needed = {soname for elf in self.binaries.values() for soname in elf.needed}
+        needed = {soname for binary in self.binaries.values() for soname in binary.needed}
         skipped, own = self.settings.smoke.skip_load, self.python.replace(".", "")
+        native = self.pes or (
+            self._installed_binaries.machos if sys.platform == "darwin" else self.elves
+        )
         found = [
             member
-            for member in self.environment.installed_paths(self.members)
-            if _LIBRARY_NAME.search(member)
-            or (member in self.binaries and self.binaries[member].soname)
-            if (member in self.binaries or sys.platform != "linux")
-            and not member.endswith(".debug")
-            if ".cpython-" not in member or re.search(rf"\.cpython-{own}[dm]?-", member)
+            for member, binary in native.items()
+            if (_LIBRARY_NAME.search(member) or binary.soname) and not member.endswith(".debug")
+            if not (isinstance(binary, Pe) and binary.arch is None)
+            if (module := _EXTENSION_MODULE.search(member)) is None or module[1] == own
             if not matches(member, skipped) and not matches(posixpath.basename(member), skipped)
         ]
         return sorted(found, key=lambda member: posixpath.basename(member) in needed)

@@ -5,39 +5,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from packager.formats.elf import Import, read_imports
+from packager.gates.architecture import check_architecture
 from packager.gates.contents import Contents
 from packager.gates.linking import Links, exclusions, matches
+from packager.gates.macos import check_versions_and_signatures
 from packager.gates.request import GateRequest
-from packager.gates.verdict import Finding, failed, listing, not_applicable, not_run, passed, warned
+from packager.gates.verdict import Finding, failed, listing, not_applicable, passed, warned
 from packager.platforms import Platform, Policy, policies
 
-ELF_FAMILIES = {"manylinux", "musllinux", "linux", "android"}
-
-_ELF_ARCHES = {"armv6l": "armv7l", "armeabi_v7a": "armv7l", "arm64_v8a": "aarch64", "x86": "i686"}
-_OTHER_BINARIES = (".dll", ".pyd", ".exe", ".dylib", ".so")
-_EXTENSION = re.compile(r"(.*)\.cpython-3(\d+)(t?)[a-z]*-[\w-]+\.so")
+_EXTENSION = re.compile(r"(.*)\.cp(?:ython-)?3(\d+)(t?)[a-z]*-[\w-]+\.(?:so|pyd)")
 
 Versions = Mapping[str, Sequence[str]]
 
 
-def elf_arch(platform: Platform) -> str:
-    return _ELF_ARCHES.get(platform.arch, platform.arch)
-
-
-def without_elf(contents: Contents) -> Finding:
-    """What a gate that reads ELF files says of a wheel that has none."""
-    foreign = any(platform.family not in ELF_FAMILIES for platform in contents.platforms)
-    if foreign and any(member.endswith(_OTHER_BINARIES) for member in contents.members):
-        return not_run("the wheel's binaries are not ELF files, and this gate reads only those")
-    return not_applicable("the wheel holds no binary")
-
-
 def check_tag(contents: Contents, request: GateRequest) -> Iterator[Finding]:
-    if not contents.elves:
-        yield without_elf(contents)
+    if not contents.elves and not contents.loadable:
+        yield not_applicable("the wheel holds no binary")
         return
-    misplaced = list(_check_architecture(contents))
+    misplaced = list(check_architecture(contents))
     yield from misplaced
+    yield from check_versions_and_signatures(contents)
     yield from _check_python(contents)
     wrong = {finding.member for finding in misplaced}
     asked = {k: v for k, v in _system_versions(contents, request).items() if k not in wrong}
@@ -48,30 +35,18 @@ def check_tag(contents: Contents, request: GateRequest) -> Iterator[Finding]:
         yield from untrue
         if untrue:
             return
-    if not misplaced:
+    if asked and not misplaced:
         newest = _newest_versions([each for versions in asked.values() for each in versions])
         yield passed(f"needs {listing(newest)}" if newest else "needs no symbol versions")
 
 
-def _check_architecture(contents: Contents) -> Iterator[Finding]:
-    arches = {elf_arch(each) if each.family in ELF_FAMILIES else "" for each in contents.platforms}
-    for member, elf in contents.elves.items():
-        if arches != {elf.arch}:
-            yield failed(
-                f"is an ELF file for {elf.arch}, and the tag is {contents.name.platform}",
-                member=member,
-                cure="Build it with a toolchain for the tag's platform, or drop it with "
-                "layout.exclude.",
-            )
-
-
 def _check_python(contents: Contents) -> Iterator[Finding]:
     built_for: dict[str, dict[str, str]] = defaultdict(dict)
-    for member in contents.binaries:
+    for member in contents.loadable:
         if match := _EXTENSION.fullmatch(member):
             built_for[match[1]][f"3.{match[2]}{match[3]}"] = member
     for module, members in built_for.items():
-        if {f"{module}.abi3.so", f"{module}.so"} & contents.binaries.keys():
+        if {f"{module}{end}" for end in (".abi3.so", ".so", ".pyd")} & contents.loadable.keys():
             continue
         tag = f"{contents.name.python}-{contents.name.abi}"
         fact = f"loads only in Python {listing(members)}, and the tag is {tag}"

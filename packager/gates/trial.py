@@ -74,7 +74,8 @@ class Trial:
         step = Step("command", shlex.join(arguments))
         if not finished.ok:
             return self._crash(step, finished)
-        return Outcome(step, mapped=[path for text in reports for path in text.splitlines()])
+        paths = (path for text in reports for path in text.splitlines())
+        return Outcome(step, mapped=list(map(self.environment.local_path, paths)))
 
     def _probe_once(
         self, steps: Sequence[Step], paths: Mapping[str, Path]
@@ -93,14 +94,15 @@ class Trial:
         )
         lines = report.read_text(encoding="utf-8").split("\n")[:-1]
         pairs = zip([Step("start"), *steps], lines, strict=False)
-        return [_outcome(step, json.loads(line)) for step, line in pairs], finished
+        return [self._outcome(step, json.loads(line)) for step, line in pairs], finished
 
     def _crash(self, step: Step, finished: Finished) -> Outcome:
-        trouble = finished.ending
-        if finished.timed_out or "SIGALRM" in trouble:
-            ending = Finished(finished.returncode, "").ending
-            trouble = f"did not finish within {self.timeout:g} s, and {ending}"
-        return Outcome(step, trouble, [*finished.tail(20), f"Log: {self.log}"])
+        return crash(step, finished, self.log, self.timeout)
+
+    def _outcome(self, step: Step, line: dict[str, Any]) -> Outcome:
+        error, local = line.pop("error", ()), self.environment.local_path
+        line |= {"mapped": [*map(local, line["mapped"])], "origin": local(line.get("origin", ""))}
+        return Outcome(step, "failed" if error else "", error, **line)
 
     def _not_started(self, finished: Finished) -> Outcome:
         """It is the wheel's fault, through a .pth file, if Python starts without `site`."""
@@ -112,6 +114,9 @@ class Trial:
         return self._crash(Step("start"), finished)
 
 
-def _outcome(step: Step, line: dict[str, Any]) -> Outcome:
-    error = line.pop("error", ())
-    return Outcome(step, "failed" if error else "", error, **line)
+def crash(step: Step, finished: Finished, log: Path, timeout: float) -> Outcome:
+    trouble = finished.ending
+    if finished.timed_out or "SIGALRM" in trouble:
+        ending = Finished(finished.returncode, "").ending
+        trouble = f"did not finish within {timeout:g} s, and {ending}"
+    return Outcome(step, trouble, [*finished.tail(20), f"Log: {log}"])

@@ -1,6 +1,8 @@
 """What a gate finds, and how findings become one result under `--skip`, waivers and `--strict`."""
 
 import platform
+import re
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -21,6 +23,7 @@ WORST_FIRST: tuple[Result, ...] = (
     "not-applicable",
 )
 _MOST_SHOWN = 40
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def judge(
     python: str | None = None,
 ) -> GateResult:
     """Run one gate, unless it is skipped. A skip was asked for, so `strict` lets it stand."""
+    started = time.perf_counter()
     if name in request.skip:
         findings = [not_run("skipped on request")]
     else:
@@ -89,6 +93,7 @@ def judge(
         python=python,
         machine=_machine(),
         time=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds=round(time.perf_counter() - started, 3),
     )
 
 
@@ -142,7 +147,9 @@ def _detail(findings: Sequence[Finding]) -> str:
     if len(findings) > _MOST_SHOWN:
         lines.append(f"... and {len(findings) - _MOST_SHOWN} more")
     cures = dict.fromkeys(finding.cure for finding in findings[:_MOST_SHOWN] if finding.cure)
-    return "\n".join([*lines, *(f"Cure: {cure}" for cure in cures)])
+    text = "\n".join([*lines, *(f"Cure: {cure}" for cure in cures)])
+    # Names and output come from the wheel, and must not steer the terminal.
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def _machine() -> str:

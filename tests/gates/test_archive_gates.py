@@ -129,8 +129,9 @@ def test_a_waiver_covers_only_its_gate_and_paths(bench):
 
 
 def test_strict_fails_what_cannot_run_but_not_what_was_skipped(bench):
-    wheel = bench.wheel(b"MZ", platform="win_amd64")
-    expect(bench.check("libraries", wheel), "not-run", "not ELF")
+    wheel = bench.wheel(platform="plan9_x86_64")
+    expect(bench.check("tag", wheel), "not-run", "does not know the platform")
+    expect(bench.check("libraries", wheel), "not-run", "no policy")
     results = {g.name: g for g in check_wheel(wheel, bench.request(["libraries"], strict=True))}
     expect(results["libraries"], "failed", "--strict")
     expect(results["tag"], "not-run", "skipped")

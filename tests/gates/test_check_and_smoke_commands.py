@@ -121,7 +121,28 @@ def test_smoke_writes_a_record_and_timings(bench, tmp_path):
     assert row["median"] in ran.stdout
 
 
-def test_the_gates_import_nothing_that_only_linux_has():
-    blocked = ["auditwheel", "fcntl", "resource", "pwd", "grp", "termios"]
-    code = f"import sys; sys.modules |= dict.fromkeys({blocked}); import packager.gates.standalone"
-    subprocess.run([sys.executable, "-c", code], check=True)
+ONLY_ON_LINUX = """
+import sys
+sys.modules |= dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios"])
+from packager.cli.main import main
+try:
+    main()
+finally:
+    assert not [name for name in sys.modules if name.startswith("auditwheel")]
+"""
+
+
+@pytest.mark.parametrize("command", ["check", "publish", "plan"])
+def test_what_a_mac_or_windows_runner_does_imports_nothing_from_linux(bench, tmp_path, command):
+    """`check` imports all that `smoke` does."""
+    root = write_files(tmp_path / "project", PROJECT)
+    wheel = bench.wheel(facts={})
+    give_record(wheel, **dict.fromkeys([*STATIC_GATES, *INSTALLED_GATES], "passed"))
+    arguments = {"check": [wheel, *QUICK], "publish": [wheel, "--to", tmp_path / "out"], "plan": []}
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", ONLY_ON_LINUX, command, *arguments[command]],
+        cwd=root,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr

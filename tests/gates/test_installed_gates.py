@@ -57,9 +57,10 @@ def test_a_requirement_that_cannot_be_met_fails_install(bench):
 
 
 def test_a_wheel_for_another_system_is_not_run(bench):
-    install, smoke = bench.smoke(["install", "smoke"], bench.wheel(b"MZ", platform="win_amd64"))
-    expect(install, "not-run", "cannot run a wheel for win_amd64", "completes the record")
-    expect(smoke, "not-run", "win_amd64")
+    wheel = bench.wheel(b"unread", platform="macosx_11_0_arm64")
+    install, smoke = bench.smoke(["install", "smoke"], wheel)
+    expect(install, "not-run", "cannot run a wheel for macosx_11_0_arm64", "completes the record")
+    expect(smoke, "not-run", "macosx_11_0_arm64")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from packager.settings.gate_tables import INSTALLED_GATES, STATIC_GATES
 from packager.settings.model import Settings
 from packager.settings.plan import running_python
 from packager.toolchains import conda
+from packager.toolchains.bundled_tools import bundled_tool
 from support.wheels import PLATFORM, compile_library, make_wheel
 
 ADD = "int add(int a, int b) { return a + b; }"
@@ -47,14 +48,44 @@ class Bench:
         subprocess.run(command, input=source, text=True, check=True)
         return output
 
-    def wheel(self, library=None, files=(), *, platform=PLATFORM, facts=None, **options):
+    def cross(self, target, source=ADD, *flags, name="libdemo.so"):
+        """A library from zig with no C runtime, which would take it minutes to build."""
+        output = self._fresh() / name
+        output.parent.mkdir(parents=True)
+        if "windows" in target:
+            source += "\nint DllMainCRTStartup(void) { return 1; }"
+            flags += ("-Wl,--export-all-symbols",)
+        elif "linux" in target:
+            flags += (f"-Wl,-soname,{name}",)
+        output.with_name("demo.c").write_text(source)
+        cache = str(self.folder / "zig")
+        options = ["-nostdlib", "-shared", "-fPIC", "-O1", "-fno-stack-protector", "-s", "-w"]
+        subprocess.run(
+            [bundled_tool("zig", "ziglang"), "cc", "-target", target, *options, "demo.c", *flags,
+             "-o", name],
+            cwd=output.parent,
+            env={"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache},
+            check=True,
+        )  # fmt: skip
+        return output
+
+    def foreign_wheel(self, platform, *libraries, files=(), **options):
+        """The package `demo` with `libraries` in it; it loads the first."""
+        members = {f"demo/{library.name}": library for library in libraries}
+        members["demo/__init__.py"] = LOADER.replace("libdemo.so", libraries[0].name)
+        return self._pack(members | dict(files), platform=platform, **options)
+
+    def wheel(self, library=None, files=(), **options):
         """The package `demo`, which loads `library` when it is imported."""
         members = {"demo/__init__.py": LOADER, "demo/libdemo.so": library or self.library()}
+        return self._pack(members | dict(files), **options)
+
+    def _pack(self, members, *, platform=PLATFORM, facts=None, **options):
         if facts is not None:
             known = {"format": 1, "variant": "cpu", "platform": platform, "project": "demo"}
             members["demo-1.0.dist-info/packager.json"] = json.dumps(known | facts)
         options.setdefault("filename", f"demo-1.0-py3-none-{platform}.whl")
-        return make_wheel(self._fresh(), members | dict(files), **options)
+        return make_wheel(self._fresh(), members, **options)
 
     def companion(self, name, files):
         """Another project's wheel, in a folder for smoke.find-links."""

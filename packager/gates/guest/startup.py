@@ -11,7 +11,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 
 def mapped_code() -> list[str]:
-    """The files that this process has mapped for execution; none where there is no /proc."""
+    """The files that this process has mapped for execution; on macOS, none."""
+    if os.name == "nt":
+        return _windows_modules()
     try:
         with open("/proc/self/maps", "rb") as stream:
             rows = [line.rstrip(b"\n").split(None, 5) for line in stream]
@@ -19,6 +21,21 @@ def mapped_code() -> list[str]:
         return []
     paths = {os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]}
     return sorted(path for path in paths if path.startswith("/"))
+
+
+def _windows_modules() -> list[str]:
+    import ctypes
+
+    kernel = getattr(ctypes, "WinDLL")("kernel32")  # noqa: B009
+    handles, size = (ctypes.c_void_p * 4096)(), ctypes.c_uint32()
+    kernel.K32EnumProcessModules(
+        ctypes.c_void_p(-1), handles, ctypes.sizeof(handles), ctypes.byref(size)
+    )
+    name, paths = ctypes.create_unicode_buffer(32768), []
+    for handle in filter(None, handles):
+        kernel.GetModuleFileNameW(ctypes.c_void_p(handle), name, len(name))
+        paths.append(name.value)
+    return sorted(paths)
 
 
 def _report_mapped_code(folder: str) -> None:

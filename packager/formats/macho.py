@@ -1,0 +1,164 @@
+"""What macOS' loader sees in a Mach-O file, read without running it.
+
+The structures are macholib's. Its own reader would hold every section in memory.
+"""
+
+import hashlib
+import mmap
+import posixpath
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from macholib import mach_o  # type: ignore[import-untyped]
+from macholib.ptypes import sizeof  # type: ignore[import-untyped]
+
+from packager.errors import FormatError
+
+Signature = Literal["none", "sound", "stale"]
+
+_THIN = {b"\xcf\xfa\xed\xfe": mach_o.mach_header_64, b"\xce\xfa\xed\xfe": mach_o.mach_header}
+_FAT = {b"\xca\xfe\xba\xbe": mach_o.fat_arch, b"\xca\xfe\xba\xbf": mach_o.fat_arch64}
+# A Java class starts like a universal file, with a version from 45 on in place of the count.
+_MOST_SLICES = 20
+_ARCHES = {7: "i686", 12: "armv7l", 0x01000007: "x86_64", 0x0100000C: "aarch64"}
+_LOADABLE = {mach_o.MH_EXECUTE, mach_o.MH_DYLIB, mach_o.MH_BUNDLE}
+_NEEDS = {mach_o.LC_LOAD_DYLIB, mach_o.LC_REEXPORT_DYLIB, mach_o.LC_LOAD_UPWARD_DYLIB}
+_MACOS = 1
+_CODE_DIRECTORY = 0xFADE0C02
+_DIRECTORY = struct.Struct(">I12xI8xIIBBxB")  # magic, hashes, pages, limit, size, kind, log2(page)
+_HASHES = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The code for one architecture."""
+
+    arch: str
+    """Under its Linux name."""
+    minimum: tuple[int, int] | None
+    """The oldest macOS that it was built for; None if it names none, or another system."""
+    install_name: str | None
+    needed: tuple[str, ...]
+    """Install names, less those of weak libraries, which may be absent."""
+    rpaths: tuple[str, ...]
+    stack_executable: bool
+    signature: Signature
+    """`stale` if the file was changed after it was signed. Who signed it is not judged."""
+
+
+@dataclass(frozen=True)
+class MachO:
+    slices: tuple[Slice, ...]
+    """Empty for object files and debug symbols."""
+
+    @property
+    def soname(self) -> str | None:
+        names = (posixpath.basename(each.install_name or "") for each in self.slices)
+        return next(filter(None, names), None)
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        names = (posixpath.basename(name) for each in self.slices for name in each.needed)
+        return tuple(dict.fromkeys(names))
+
+
+def is_macho(path: Path) -> bool:
+    with path.open("rb") as stream:
+        magic, count = stream.read(4), int.from_bytes(stream.read(4))
+    return magic in _THIN or (magic in _FAT and 0 < count <= _MOST_SLICES)
+
+
+def read_macho(path: Path) -> MachO:
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            return MachO(tuple(filter(None, (_slice(data, *span) for span in _spans(data)))))
+        except (struct.error, ValueError, OverflowError) as error:
+            raise FormatError(
+                f"{path.name} starts like a Mach-O file, but is damaged.",
+                evidence=str(error),
+                cure="Build it again.",
+            ) from None
+
+
+def _parse(layout: Any, data: bytes | mmap.mmap, offset: int, order: str = "<") -> Any:
+    return layout.from_str(data[offset : offset + sizeof(layout)], _endian_=order)
+
+
+def _spans(data: mmap.mmap) -> Iterator[tuple[int, int]]:
+    if (layout := _FAT.get(data[:4])) is None:
+        yield 0, len(data)
+        return
+    for number in range(min(int.from_bytes(data[4:8]), _MOST_SLICES)):
+        entry = _parse(layout, data, 8 + number * sizeof(layout), ">")
+        if entry.offset + entry.size > len(data):
+            raise ValueError("an architecture lies past the end of the file")
+        # A universal file may hold static archives, or code for processors long gone.
+        if data[entry.offset : entry.offset + 4] in _THIN:
+            yield int(entry.offset), int(entry.size)
+
+
+def _slice(data: mmap.mmap, start: int, size: int) -> Slice | None:
+    if (layout := _THIN.get(data[start : start + 4])) is None:
+        raise ValueError("it has no header")
+    header = _parse(layout, data, start)
+    if header.filetype not in _LOADABLE:
+        return None
+    first = start + sizeof(layout)
+    commands = list(_commands(data[first : first + header.sizeofcmds], header.ncmds))
+
+    def parsed(kind: int) -> list[Any]:
+        return [_parse(mach_o.LC_REGISTRY[kind], body, 8) for k, body in commands if k == kind]
+
+    def names(*kinds: int) -> tuple[str, ...]:
+        texts = (body[int.from_bytes(body[8:12], "little") :] for k, body in commands if k in kinds)
+        return tuple(text.partition(b"\0")[0].decode(errors="replace") for text in texts)
+
+    segments = parsed(mach_o.LC_SEGMENT_64) + parsed(mach_o.LC_SEGMENT)
+    if any(each.fileoff + each.filesize > size for each in segments):
+        raise ValueError("a segment lies past the end of the file")
+    versions = [each.minos for each in parsed(mach_o.LC_BUILD_VERSION) if each.platform == _MACOS]
+    versions += [each.version for each in parsed(mach_o.LC_VERSION_MIN_MACOSX)]
+    signed = parsed(mach_o.LC_CODE_SIGNATURE)
+    return Slice(
+        arch=_ARCHES.get(header.cputype, f"processor {header.cputype:#x}"),
+        minimum=(int(versions[0]) >> 16, int(versions[0]) >> 8 & 0xFF) if versions else None,
+        install_name=next(iter(names(mach_o.LC_ID_DYLIB)), None),
+        needed=names(*_NEEDS),
+        rpaths=names(mach_o.LC_RPATH),
+        stack_executable=bool(header.flags & mach_o.MH_ALLOW_STACK_EXECUTION),
+        signature=_signature(data, start, signed[0]) if signed else "none",
+    )
+
+
+def _commands(table: bytes, count: int) -> Iterator[tuple[int, bytes]]:
+    position = 0
+    for _ in range(count):
+        command = _parse(mach_o.load_command, table, position)
+        if not 8 <= command.cmdsize <= len(table) - position:
+            raise ValueError("a load command does not fit its table")
+        yield int(command.cmd), table[position : position + command.cmdsize]
+        position += command.cmdsize
+
+
+def _signature(data: mmap.mmap, start: int, command: Any) -> Signature:
+    """Compare the hash of each page with the code directory's, as the kernel does."""
+    blob = data[start + command.dataoff : start + command.dataoff + command.datasize]
+    count = int.from_bytes(blob[8:12])
+    for _, at in struct.iter_unpack(">II", blob[12 : 12 + 8 * count]):
+        if int.from_bytes(blob[at : at + 4]) != _CODE_DIRECTORY:
+            continue
+        _, hashes, pages, limit, size, kind, shift = _DIRECTORY.unpack_from(blob, at)
+        page = 1 << shift if shift else limit
+        if kind not in _HASHES or not size or limit != command.dataoff:
+            return "stale"
+        for number, offset in enumerate(range(0, limit, page)):
+            content = data[start + offset : start + min(offset + page, limit)]
+            slot = at + hashes + number * size
+            digest = hashlib.new(_HASHES[kind], content).digest()[:size]
+            if number >= pages or digest != blob[slot : slot + size]:
+                return "stale"
+        return "sound"
+    return "stale"

@@ -1,0 +1,142 @@
+"""The installed gates where no Python can be had: the platform's own loader loads each library."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packager import process
+from packager.formats.elf import read_imports
+from packager.formats.wheel_reader import unpack_wheel
+from packager.gates.environment import GUEST, Environment, Launcher
+from packager.gates.subject import Subject, once, provided
+from packager.gates.trial import Outcome, Step, crash
+from packager.gates.verdict import CannotRunError, Finding, listing, not_applicable, not_run
+from packager.platforms import host_arch
+from packager.toolchains.bare_libc import BareLibc, provide_libc
+
+_MAPPED_CODE = re.compile(r"(?m)^\S+ r.x. \S+ \S+ \d+ +(/.*)$")
+_LACKS_SYMBOL = re.compile(r"undefined symbol|symbol not found")
+_CURE = "Run `packager smoke` on the wheel's own platform; it completes the record."
+
+
+class BareSubject(Subject):
+    """Its environment is the unpacked wheel, in which nothing can be run."""
+
+    @property
+    def no_python(self) -> CannotRunError:
+        reason = (
+            f"no Python for {self.platforms[0]} can be had here; `isolation` loads the libraries"
+        )
+        return CannotRunError(reason, cure=_CURE)
+
+    @once
+    def libc(self) -> BareLibc:
+        return provided(lambda: provide_libc(self.platforms[0]))
+
+    @once
+    def installation(self) -> Environment:
+        arch, root = self.platforms[0].arch, self.scratch / "environment"
+        launcher = Launcher(self.emulator(arch) if arch != host_arch() else ())
+        environment = Environment(root, root / "load", launcher)
+        (root / "lib/python3/site-packages").mkdir(parents=True)
+        unpack_wheel(self.wheel, self.scratch / "unpacked")
+        for member, path in environment.installed_paths(self.members).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (self.scratch / "unpacked" / member).replace(path)
+        provided(lambda: self.libc.compile(GUEST / "load.c", environment.interpreter))
+        return environment
+
+    @once
+    def modules(self) -> list[str]:
+        """The libraries that only a Python can load."""
+        paths = self.environment.installed_paths(self.libraries)
+        return [
+            member
+            for member, path in paths.items()
+            if any(re.match(r"_?Py", each.name) and not each.weak for each in read_imports(path))
+        ]
+
+    @once
+    def steps(self) -> list[Step]:
+        return [Step("load", member) for member in self.libraries if member not in self.modules]
+
+    @once
+    def commanded(self) -> list[Outcome]:
+        return []
+
+    def unloaded(self) -> Iterator[Finding]:
+        if self.modules:
+            yield not_run(f"only a Python can load {listing(self.modules)}", cure=_CURE)
+        elif not self.steps:
+            yield not_run("the wheel holds no library to load", cure=_CURE)
+
+    def probe(
+        self, environment: Environment, gate: str, steps: Sequence[Step] | None = None
+    ) -> list[Outcome]:
+        paths = environment.installed_paths(list(self.elves))
+        for path in paths.values():
+            self.libc.admit(path)
+        start = self._load(environment, gate, Step("start"), [])
+        if start.trouble:
+            raise CannotRunError(f"the loader {start.trouble}", evidence=start.evidence)
+        outcomes = [start]
+        for step in self.steps if steps is None else steps:
+            outcome = self._load(environment, gate, step, [paths[step.name]])
+            if _LACKS_SYMBOL.search("".join(outcome.evidence)):
+                # A plugin may leave it to its host to have made these symbols global.
+                others = [paths[each.name] for each in self.steps if each != step]
+                outcome = self._load(environment, gate, step, [*others, paths[step.name]])
+            new = [path for path in outcome.mapped if path not in start.mapped]
+            outcomes.append(replace(outcome, mapped=new))
+        return outcomes
+
+    def repeat_emulated(self, emulator: tuple[str, ...], gate: str) -> list[Outcome]:
+        emulated = replace(self.environment, launcher=Launcher(emulator))
+        return self.probe(
+            emulated, gate, [each.step for each in self.probed[1:] if not each.trouble]
+        )
+
+    def install(self, name: str, **options: object) -> Environment:
+        raise self.no_python
+
+    def run(self, *arguments: object, **options: object) -> list[Outcome]:
+        raise self.no_python
+
+    def _load(
+        self, environment: Environment, gate: str, step: Step, libraries: Sequence[Path]
+    ) -> Outcome:
+        log, timeout = self.log(gate), self.timeout(environment)
+        finished = process.run(
+            [*environment.launcher.emulator, *self.libc.command(environment.interpreter)],
+            env={"PACKAGER_LOAD": "\n".join(map(os.fspath, libraries))},
+            cwd=environment.root,
+            log=log,
+            timeout=timeout,
+        )
+        _, reported, report = finished.output.rpartition("\n== ")
+        if finished.returncode == 1:
+            return Outcome(step, "failed", finished.tail(5))
+        if not finished.ok or not reported:
+            return crash(step, finished, log, timeout)
+        mapped = _MAPPED_CODE.findall(report)
+        return Outcome(step, mapped=mapped, flushes=report.startswith("flushes"))
+
+
+def needs_python(subject: Subject) -> Iterator[Finding]:
+    assert isinstance(subject, BareSubject)
+    yield subject.no_python.finding
+
+
+def check_oldest_libc(subject: Subject) -> Iterator[Finding]:
+    if glibc := subject.platforms[0].glibc:
+        yield not_run(
+            f"glibc {glibc} cannot be provided for {subject.platforms[0].arch}", cure=_CURE
+        )
+    else:
+        yield not_applicable(f"{subject.name.platform} names no glibc")
+
+
+# These take the place of the usual ones.
+GATES = {"install": needs_python, "smoke": needs_python, "oldest-libc": check_oldest_libc}
