@@ -45,7 +45,12 @@ def prepare_crossing(
         **({"INCLUDEPY": str(headers), "CONFINCLUDEPY": str(headers)} if home else {}),
     }
     python = [*kit.emulator, str(home / "bin/python")] if home and kit.emulator else []
-    defines = {f"{name}_INCLUDE_DIR": headers for name in _FINDERS if home}
+    defines: dict[str, str | Path] = {}
+    if home:
+        defines |= {f"{name}_INCLUDE_DIR": headers for name in _FINDERS}
+        # Or else FindPython does not ask the interpreter for the modules' suffix.
+        defines["CMAKE_POLICY_DEFAULT_CMP0190"] = "NEW"
+    defines |= {f"{name}_CROSSCOMPILING_EMULATOR": "/usr/bin/env" for name in _FINDERS}
     # Backends also name this machine's headers. The first folder wins.
     flags, link_flags = [f"-I{headers}"], []
     if home and platform.family == "win":
@@ -58,11 +63,7 @@ def prepare_crossing(
     return Crossing(
         flags=tuple(flags),
         link_flags=tuple(link_flags),
-        cmake_arguments=(
-            *(f"-D{name}={value}" for name, value in defines.items()),
-            # Or else FindPython does not ask the interpreter for the modules' suffix.
-            *(["-DCMAKE_POLICY_DEFAULT_CMP0190=NEW"] if kit.emulator else []),
-        ),
+        cmake_arguments=tuple(f"-D{name}={value}" for name, value in defines.items()),
         meson_arguments=(f"--cross-file={_meson_file(platform, kit, environment, folder)}",),
         env={
             "_PYTHON_HOST_PLATFORM": _sysconfig_platform(platform),

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packager import process
 from packager.errors import BuildError
@@ -19,7 +19,6 @@ from packager.stages.repair.needs import (
     Binary,
     Needs,
     follow_needs,
-    libs_folder,
     matcher,
     refuse_missing,
     search_folders,
@@ -36,6 +35,7 @@ def repair_windows(
 ) -> Repaired:
     job, log = workspace.job, workspace.log("repair")
     own = read_pes(tree, job.platform)
+    held = [pe.soname for pe in own.values() if pe.soname]
 
     def find(folder: Path, name: str) -> tuple[Path, Binary] | None:
         for path in folder.glob("*.[dD][lL][lL]"):
@@ -48,27 +48,33 @@ def repair_windows(
     needs = follow_needs(
         tree,
         {member: Binary(pe.needed) for member, pe in own.items()},
-        [pe.soname for pe in own.values() if pe.soname],
+        held,
         search_folders(workspace, kit),
         is_excluded=matcher([pattern.lower() for pattern in job.settings.repair.exclude]),
         find=find,
     )
     if own:
-        _run_delvewheel(tree, needs, kit, empty_folder(workspace.root / "repair"), log)
+        scratch = empty_folder(workspace.root / "repair")
+        _run_delvewheel(tree, needs, [*held, *needs.excluded], kit, scratch, log)
     binaries = read_pes(tree, job.platform)
-    added = {
-        _GRAFT_HASH.sub("", posixpath.basename(member).lower()): member
+    grafts = {
+        member: replace(graft, member=member)
         for member in binaries.keys() - own.keys()
+        for graft in needs.grafts
+        if graft.soname == _GRAFT_HASH.sub("", posixpath.basename(member).lower())
     }
-    grafts = [
-        replace(each, member=added[each.soname]) for each in needs.grafts if each.soname in added
-    ]
-    return Repaired(
-        tree, _serve_programs(tree, binaries, grafts), excluded=tuple(sorted(needs.excluded))
-    )
+    placed = _serve_programs(tree, binaries, grafts)
+    for order in tree.root.rglob(".load-order-*"):
+        # Its order is of no account, and varies with the builder's folder.
+        present = sorted(path.name for path in order.parent.glob("*.dll"))
+        listed = order.read_text(encoding="utf-8").split()
+        order.write_text("".join(f"{name}\n" for name in present if name in listed), "utf-8")
+    return Repaired(tree, placed, excluded=tuple(sorted(needs.excluded)))
 
 
-def _run_delvewheel(tree: WheelTree, needs: Needs, kit: Kit, scratch: Path, log: Path) -> None:
+def _run_delvewheel(
+    tree: WheelTree, needs: Needs, left_alone: Sequence[str], kit: Kit, scratch: Path, log: Path
+) -> None:
     # It is shown exactly the libraries that were chosen.
     chosen = scratch / "libraries"
     for graft in needs.grafts:
@@ -77,9 +83,12 @@ def _run_delvewheel(tree: WheelTree, needs: Needs, kit: Kit, scratch: Path, log:
         if has_symbol_table(graft.origin):
             objcopy(kit, "--strip-all", graft.origin, chosen / graft.soname, log=log)
     wheel = write_wheel(tree, scratch, level=0)
-    options: list[str | Path] = ["--add-path", chosen, "-w", scratch / "out", "--with-mangle"]
-    options += ["--ignore-existing", "--analyze-existing", "--analyze-existing-exes"]
-    options += ["--exclude", ":".join(sorted(needs.excluded))] if needs.excluded else []
+    options: list[str | Path] = ["--add-path", chosen, "-w", scratch / "out"]
+    options += ["--analyze-existing", "--analyze-existing-exes"]
+    # With --ignore-existing in place of this, it fails where one of the wheel's DLLs needs another.
+    options += ["--exclude", ":".join(sorted(left_alone))] if left_alone else []
+    if namespaces := _namespace_packages(tree):
+        options += ["--namespace-pkg", ":".join(namespaces)]
     env = process.own_environment() | {"PYTHONHASHSEED": "0", "PATH": str(chosen)}
     finished = process.run(
         [sys.executable, "-P", "-m", "delvewheel", "repair", *options, wheel], env=env, log=log
@@ -96,24 +105,37 @@ def _run_delvewheel(tree: WheelTree, needs: Needs, kit: Kit, scratch: Path, log:
     remove(scratch)
 
 
+def _namespace_packages(tree: WheelTree) -> list[str]:
+    """delvewheel would give each an `__init__.py`, which hides other wheels' parts of it."""
+    members = set(tree.members())
+    found = set()
+    for member in members:
+        if member.endswith((".py", ".pyd")):
+            for folder in reversed(PurePosixPath(member).parents[:-1]):
+                if f"{folder}/__init__.py" in members or not folder.name.isidentifier():
+                    break
+                found.add(".".join(folder.parts))
+    return sorted(found)
+
+
 def _serve_programs(
-    tree: WheelTree, binaries: Mapping[str, Pe], grafts: Sequence[Graft]
+    tree: WheelTree, binaries: Mapping[str, Pe], grafts: Mapping[str, Graft]
 ) -> tuple[Graft, ...]:
     """A program looks only in its own folder, whatever the package has told Python."""
     by_name = {pe.soname: member for member, pe in binaries.items()}
-    grafted = {graft.member: graft for graft in grafts}
     placed = {}
-    for user in binaries.keys() - grafted.keys():
-        reached = [user]
-        for member in reached:
-            needed = (by_name[name] for name in binaries[member].needed if name in by_name)
-            reached += [each for each in needed if each not in reached]
-        folder = libs_folder(tree) if binaries[user].soname else posixpath.dirname(user)
-        for member in grafted.keys() & reached:
-            placed[posixpath.join(folder, posixpath.basename(member))] = grafted[member]
+    for user in binaries.keys() - grafts.keys():
+        names = list(binaries[user].needed)
+        for name in names:
+            further = binaries[by_name[name]].needed if name in by_name else ()
+            names += [each for each in further if each not in names]
+        for member, graft in grafts.items():
+            if binaries[member].soname in names:
+                beside = posixpath.join(posixpath.dirname(user), posixpath.basename(member))
+                placed[member if binaries[user].soname else beside] = graft
     for member, graft in placed.items():
-        if member != graft.member:
+        if member not in grafts:
             copy_file(tree.root / graft.member, tree.root / member)
-    for member in grafted.keys() - placed.keys():
+    for member in grafts.keys() - placed.keys():
         remove(tree.root / member)
     return tuple(replace(graft, member=member) for member, graft in sorted(placed.items()))
