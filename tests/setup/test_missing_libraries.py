@@ -23,6 +23,8 @@ CMake Error at FindPackageHandleStandardArgs.cmake:230 (message):
         (CMAKE, 'Add ["libpng"] to'),
         ("ld: cannot find -lssl: No such file or directory", 'Add ["openssl"] to'),
         ("Error: pg_config executable not found.", 'Add ["libpq"] to'),
+        ("a.c:1:10: fatal error: openssl/evp.h: No such file or directory", 'Add ["openssl"] to'),
+        ("a.c:1:10: fatal error: 'zlib.h' file not found", 'Add ["zlib"] to'),
         ("ld: cannot find -lodd: No such file or directory", "add its conda-forge package"),
     ],
 )

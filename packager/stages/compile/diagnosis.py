@@ -36,10 +36,11 @@ _CURES = (
     ),
     (r"No space left on device", "Free some space; `packager clean` helps."),
 )
-# How pkg-config, Meson, CMake, the linker and setup scripts name a library that is missing.
+# How pkg-config, Meson, CMake, compilers and setup scripts name a library that is missing.
 _MISSING = re.compile(
     r"Package '(\S+)',(?: required by '\S+',)? not found|Dependency \"(\S+)\" not found"
     r"|Could NOT find (\w+)|cannot find -l([\w.+-]+)|(\w+) executable not found"
+    r"|fatal error: '?(\w+)(?:\.h|/\S+)(?:: No such file|' file not found)"
 )
 _CONTEXT_LINES = 7
 
