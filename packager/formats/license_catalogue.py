@@ -33,7 +33,8 @@ class Entry:
 def names_library(pattern: str, library: str) -> bool:
     """`libfoo`, `libfoo.so` and `libfoo*` all name libfoo.so.1; the first also names libfoo.a."""
     endings = ("", ".so", ".so.[0-9]*", ".a", ".[0-9]*" if ".so" in pattern else "")
-    return any(fnmatchcase(library, pattern + ending) for ending in endings)
+    foreign = (".dll", "-[0-9]*.dll", ".dylib", ".[0-9]*.dylib")
+    return any(fnmatchcase(library, pattern + ending) for ending in (*endings, *foreign))
 
 
 def is_license_name(name: str) -> bool:

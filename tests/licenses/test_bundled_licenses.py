@@ -1,9 +1,11 @@
+import json
 import re
 import textwrap
 
 import pytest
 
 from packager.errors import BuildError, UsageError
+from packager.formats.sbom import SBOM_FILE
 from packager.stages.values import Graft, Repaired
 from support.cli import write_files
 from support.finishing import license_tree, make_job, run_gate
@@ -141,3 +143,20 @@ def test_the_catalogue_knows_where_a_toolkit_keeps_its_terms(tmp_path, eula, fou
     assert bundled["libcudart_static.a"].license_files == ("bundled/cuda/EULA.txt",) * found
     gate = run_gate("licenses", tree, job)
     assert (gate.result == "failed") == ("linked statically" in gate.detail) == (not found)
+
+
+def test_zigs_runtimes_are_known_by_name_and_listed_once(tmp_path):
+    gone = [tmp_path / f"zig/0.1/o/{build}/libc++.a" for build in ("first", "second")]
+    job = make_job(tmp_path, files=PROJECT)
+    tree, bundled = license_tree(Repaired(make_tree(tmp_path / "tree", {}), (), tuple(gone)), job)
+    (text,) = (name for name in bundled["libc++.a"].license_files if "zig-libcxx" in name)
+    assert "LLVM Exceptions" in (tree.dist_info / "licenses" / text).read_text()
+    assert len(json.loads((tree.dist_info / SBOM_FILE).read_text())["components"]) == 1
+    assert run_gate("licenses", tree, job).result == "passed"
+
+
+@pytest.mark.parametrize("name", ["liba.dll", "liba-1.dll", "liba.1.dylib"])
+def test_a_declared_library_is_found_on_any_platform(tmp_path, name):
+    job = make_job(tmp_path, FOR_A.replace("liba.so*", "liba"), files=PROJECT)
+    tree = make_tree(tmp_path / "tree", {f"demo/{name}": "code"})
+    assert license_tree(Repaired(tree), job)[1][name].license == "MIT"

@@ -17,11 +17,12 @@ from packager.stages.licenses.dpkg_owners import dpkg_owners
 from packager.stages.licenses.own_files import matched_files
 from packager.stages.licenses.owner import Owner
 from packager.stages.licenses.rpm_owners import rpm_owners
+from packager.stages.licenses.zig_owners import zig_owner
 from packager.stages.values import Repaired
 from packager.toolchains import conda
 
 _SYSTEM_MANAGERS = (dpkg_owners, rpm_owners, apk_owners)
-_LIBRARY = re.compile(r".*\.(so(\.\d+)*|a)")
+_LIBRARY = re.compile(r".*\.(so(\.\d+)*|a|dll|dylib)")
 # From targets/x86_64-linux/lib up to the root of a CUDA toolkit.
 _FOLDERS_ABOVE = 4
 
@@ -55,7 +56,11 @@ def bundled_libraries(
             origin = _installed_twin(tree.root / member, prefixes)
             if origin or _declared(name, settings):
                 libraries.append(Library(name, origin or tree.root / member, member))
-    archives = {path.resolve(): Library(path.name, path) for path in repaired.static_archives}
+    # zig builds one runtime many times over, once for each mix of options.
+    archives = {
+        path.name if zig_owner(path) else path.resolve(): Library(path.name, path)
+        for path in repaired.static_archives
+    }
     return [*libraries, *archives.values()]
 
 
@@ -66,7 +71,9 @@ def trace_owners(
     prefixes: Sequence[conda.Prefix],
 ) -> dict[Library, Owner]:
     origins = sorted({library.origin for library in libraries})
-    packages = {path: owner for path in origins if (owner := conda_owner(path, prefixes))}
+    packages = {
+        path: owner for path in origins if (owner := zig_owner(path) or conda_owner(path, prefixes))
+    }
     ours = (places.source, places.build, places.install)
     for manager in _SYSTEM_MANAGERS:
         unknown = [
@@ -98,9 +105,9 @@ def _declared(library: str, settings: Licenses) -> tuple[str, BundledLicense] | 
 def _installed_twin(file: Path, prefixes: Sequence[conda.Prefix]) -> Path | None:
     """The toolchain's library that a member is a copy of, though stripped or patched since."""
     for prefix in prefixes:
-        twin = prefix.path / "lib" / file.name
-        if twin.is_file() and _code(twin) == _code(file):
-            return twin
+        for twin in (prefix.path / folder / file.name for folder in ("lib", "Library/bin")):
+            if twin.is_file() and _code(twin) == _code(file):
+                return twin
     return None
 
 
@@ -144,7 +151,7 @@ def _unpackaged(name: str, version: str = "") -> Owner:
 
 
 def _stem(library: str) -> str:
-    return re.sub(r"(?<=.)\.(so(\..*)?|a)$", "", library)
+    return re.sub(r"(?<=.)\.(so(\..*)?|a|dll|dylib)$", "", library)
 
 
 def _shortest_names(files: dict[str, Path]) -> dict[str, Path]:
