@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 
@@ -41,6 +42,8 @@ class Message:
 
     kind: Literal["note", "warning", "output"]
     text: str
+    log: Path | None = None
+    """The file that keeps that line."""
 
 
 Event = StageStarted | StageEnded | JobEnded | Progress | Message

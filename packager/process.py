@@ -103,7 +103,7 @@ def run(
         def report(line: str) -> None:
             if journal:
                 journal.write(line)
-                events.emit(events.Message("output", line.rstrip("\n")))
+                events.emit(events.Message("output", line.rstrip("\n"), log))
 
         def take(data: bytes) -> None:
             line = (

@@ -6,7 +6,6 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -25,6 +24,7 @@ from packager.settings.variants import Variant
 _NEWEST_MINOR = 30
 # These say where wheels go and which are wanted, and change no wheel.
 _OUTSIDE_DIGEST = (
+    "ci",
     "publish",
     "variants",
     "platforms",
@@ -133,8 +133,8 @@ def _variant_jobs(
         return []
     tags = [tag.lower() for tag in selection.platforms] or general.platforms
     wanted = list(dict.fromkeys(map(Platform.parse, tags))) or [default_platform()]
-    patterns = general.supported_platforms or ("*",)
-    platforms = [each for each in wanted if any(fnmatchcase(each.tag, p) for p in patterns)]
+    patterns = general.supported_platforms
+    platforms = [each for each in wanted if general.supports(each.tag)]
     if not platforms and not selection.all_variants:
         problems.add(
             *locate(project.layers_for(variant, None), ("supported-platforms",)),
