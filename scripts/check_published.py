@@ -32,6 +32,16 @@ WHEELS = {
     "pillow": Published("pillow==11.3.0", ("cp311-cp311", *LINUX)),
     # It needs the host's libgomp, which no manylinux policy guarantees.
     "lightgbm": Published("lightgbm==4.7.0", LINUX, frozenset({"libraries"})),
+    "numpy-aarch64": Published("numpy==2.3.3", ("cp311", "manylinux", "aarch64")),
+    "numpy-musl": Published("numpy==2.3.3", ("cp311", "musllinux", "x86_64")),
+    "numpy-windows": Published("numpy==2.3.3", ("cp311", "win_amd64")),
+    "numpy-macos": Published("numpy==2.3.3", ("cp311", "macosx_11_0_arm64")),
+    "pillow-windows": Published("pillow==11.3.0", ("cp311-cp311", "win32")),
+    # Its libjpeg keeps a search path of its builder's.
+    "pillow-macos": Published(
+        "pillow==11.3.0", ("cp311-cp311", "macosx", "x86_64"), frozenset({"search-paths"})
+    ),
+    "aiohttp-armv7l": Published("aiohttp==3.12.15", ("cp311", "manylinux", "armv7l")),
 }
 
 

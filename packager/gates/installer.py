@@ -10,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from packager import process
 from packager.errors import BuildError
+from packager.files import copy_file
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import read_dist_info
 from packager.gates.environment import Environment, Launcher
@@ -106,8 +107,7 @@ class Installer:
             return wheel
         plain = self.folder / f"label-{name.label}" / str(replace(name, label=""))
         if not plain.exists():
-            plain.parent.mkdir(exist_ok=True)
-            plain.symlink_to(wheel)
+            copy_file(wheel, plain)
         return plain
 
     def _uv(self, *arguments: str | Path) -> process.Finished:

@@ -315,7 +315,9 @@ class Subject:
         plain.symlink_to(environment.root)
         names = [str(plain / path.relative_to(environment.root)) for path in preloads + private]
         names += [] if private else ["libstdc++.so.6"]
-        return {"LD_PRELOAD": ":".join(names), "ASAN_OPTIONS": "detect_leaks=0:print_legend=0"}
+        # It knows itself in the list of libraries by a name that grafting has changed.
+        options = "detect_leaks=0:print_legend=0:verify_asan_link_order=0"
+        return {"LD_PRELOAD": ":".join(names), "ASAN_OPTIONS": options}
 
 
 def _driver_variables(environment: Environment) -> dict[str, str]:

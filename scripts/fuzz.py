@@ -1,0 +1,120 @@
+"""Fuzzes the readers of untrusted binaries and archives. Anything but FormatError is a finding.
+
+Usage: .venv/bin/uv pip install atheris; .venv/bin/python scripts/fuzz.py [--seconds N] [READER...]
+An input that crashes a reader, hangs it or exhausts memory is kept under --work.
+"""
+
+import argparse
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import atheris
+
+with atheris.instrument_imports(include=["packager"]):
+    from packager.errors import FormatError
+    from packager.files import empty_folder
+    from packager.formats import elf, fatbin, macho, pe, wheel_reader
+    from packager.publish.pypi_zip_rules import zip_problems
+
+WHEEL = "demo-1.0-py3-none-any.whl"
+
+
+def read_elf(path):
+    elf.read_elf(path)
+    elf.read_imports(path)
+    elf.read_exports(path)
+
+
+def read_fatbin(path):
+    if size := path.stat().st_size:
+        fatbin.read_device_code(path, SimpleNamespace(sections={".nv_fatbin": (0, size)}))
+
+
+def read_macho(path):
+    if macho.is_macho(path):
+        macho.read_macho(path)
+
+
+def read_wheel(path):
+    wheel_reader.read_dist_info(path, "METADATA")
+    wheel_reader.unpack_wheel(path, empty_folder(path.with_name("unpacked")))
+    with wheel_reader.open_wheel(path) as archive:
+        list(zip_problems(path, archive))
+
+
+READERS = {
+    "elf": read_elf,
+    "fatbin": read_fatbin,
+    "macho": read_macho,
+    "pe": pe.read_pe,
+    "wheel": read_wheel,
+}
+
+
+def seeds(reader, folder):
+    """Small, sound inputs, made as the tests make them."""
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    from support.gates import Bench
+    from support.wheels import make_wheel
+
+    bench, calls = Bench(folder), "int getpid(void); int f(void) { return getpid(); }"
+    if reader == "fatbin":
+        entry = struct.pack("<H2xIQ10xHI8xQ", 2, 48, 8, 1, 80, 0) + bytes(8)
+        return [struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry]
+    made = {
+        "elf": lambda: [
+            bench.library(calls, "-s", "-Wl,-z,noseparate-code,-rpath,$ORIGIN,--build-id"),
+            bench.cross("arm-linux-gnueabihf", calls),
+        ],
+        "macho": lambda: [bench.cross("aarch64-macos.11.0", name="libdemo.dylib")],
+        "pe": lambda: [bench.cross("x86_64-windows-gnu", name="demo.dll")],
+        "wheel": lambda: [make_wheel(folder, {"demo/a.py": "a = 1\n" * 50}, WHEEL)],
+    }
+    return [path.read_bytes() for path in made[reader]()]
+
+
+def fuzz(reader, work, seconds):
+    corpus = work / "corpus"
+    corpus.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, content in enumerate(seeds(reader, Path(scratch))):
+            (corpus / f"seed-{number}").write_bytes(content)
+
+    def attempt(content):
+        (work / WHEEL).write_bytes(content)
+        with suppress(FormatError):
+            READERS[reader](work / WHEEL)
+
+    os.chdir(work)
+    limits = [f"-max_total_time={seconds}", "-timeout=30", "-rss_limit_mb=1024", "-verbosity=0"]
+    atheris.Setup([sys.argv[0], str(corpus), "-print_final_stats=1", *limits], attempt)
+    atheris.Fuzz()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("readers", nargs="*", metavar="READER", help=", ".join(READERS))
+    parser.add_argument("--seconds", type=int, default=180, help="for each reader")
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "packager-fuzz"))
+    options = parser.parse_args()
+    if unknown := set(options.readers) - set(READERS):
+        parser.error(f"not known: {', '.join(sorted(unknown))}")
+    if len(options.readers) == 1:
+        return fuzz(
+            options.readers[0], options.work.resolve() / options.readers[0], options.seconds
+        )
+    # atheris ends the process when it is done, so each reader gets its own.
+    command = [sys.executable, __file__, f"--seconds={options.seconds}", f"--work={options.work}"]
+    failed = [r for r in options.readers or READERS if subprocess.run([*command, r]).returncode]
+    print(f"Findings in: {', '.join(failed)}" if failed else "No findings.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
