@@ -1,131 +1,186 @@
-"""Shows events and results: live lines on a terminal, plain lines anywhere else."""
+"""Shows events and results: live lines on a terminal, folds under CI, plain lines elsewhere."""
 
-import re
+import os
+import shutil
 import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import Self
 
 import click
 
 from packager import events
+from packager.ci import summary
+from packager.ci.consoles import Level, running_console
+from packager.cli.live import JobState, LiveLines
 from packager.errors import PackagerError
 from packager.files import human_size
+from packager.wording import duration, printable
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.live import Live
+_COLOURS = {"error": "red", "warning": "yellow"}
+_QUIET_SECONDS = 0.5
+_QUIET_BYTES = 8 << 20
+# Services cut a job's log at a few megabytes, and would lose the error at its end.
+_FOLD_ENDS = 500
+REMINDER_SECONDS = 60.0
 
-# Text from wheels, logs and servers must not be able to drive the terminal.
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_QUIET_SECONDS = 0.05
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("", text.encode(errors="replace").decode())
+__all__ = ["Terminal", "printable"]
 
 
 class Terminal:
     def __init__(self, *, verbose: bool, results_to_stderr: bool) -> None:
         self._verbose = verbose
         self._results_to_stderr = results_to_stderr
-        self._animated = sys.stderr.isatty() and not verbose
+        self._ci = running_console()
+        capable = sys.stderr.isatty() and os.environ.get("TERM") not in {"dumb", "unknown"}
+        self._animated = capable and not verbose and not self._ci
         self._lock = threading.RLock()
-        self._live: Live | None = None
-        self._jobs: dict[str, tuple[str, float, float]] = {}
+        self._closed = threading.Event()
+        self._jobs: dict[str, JobState] = {}
         self._bars: dict[str, events.Progress] = {}
+        self._live = LiveLines(self._jobs, self._bars)
+        self._unfolded: dict[Path | None, list[str]] = {}
 
     def __enter__(self) -> Self:
+        if not self._animated:
+            threading.Thread(target=self._remind, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._stop_live()
+            self._closed.set()
+            self._live.stop()
+            self._fold_the_rest()
 
     def say(self, text: str) -> None:
         with self._lock:
-            self._stop_live()
-            click.echo(printable(text), err=self._results_to_stderr)
+            self._fold_the_rest()
+            self._write(self._safe(text), err=self._results_to_stderr)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        """Columns are never cut or wrapped, so that file names can be copied."""
+        """Cells are never cut or wrapped, so that file names can be copied."""
         lines = [headings, *([printable(cell) for cell in row] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        for line in lines:
-            self.say("  ".join(map(str.ljust, line, widths)).rstrip())
+        texts = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        on_screen = (sys.stderr if self._results_to_stderr else sys.stdout).isatty()
+        if on_screen and not self._ci and max(map(len, texts)) > shutil.get_terminal_size().columns:
+            texts = [text for row in lines[1:] for text in _stacked(headings, row)]
+        for text in texts:
+            self.say(text)
+        if self._ci and self._ci.summary_file:
+            summary.add_table(self._ci.summary_file, lines)
 
     def error(self, error: PackagerError, job: str = "") -> None:
-        self._line(f"[{job}] {error}" if job else str(error), "error: ", "red")
+        with self._lock:
+            self._problem("error", f"[{job}] {error}" if job else str(error))
 
     def show(self, event: events.Event) -> None:
         with self._lock:
             match event:
                 case events.Message("warning", text):
-                    self._line(text, "warning: ", "yellow")
+                    self._problem("warning", text)
                 case events.Message(kind, text) if kind == "note" or self._verbose:
-                    self._line(text)
-                case events.StageStarted(job, stage):
-                    now = time.monotonic()
-                    self._jobs[job] = (stage, now, self._jobs.get(job, ("", now, now))[2])
-                    if not self._animated:
-                        self._line(f"[{job}] {stage}")
-                case events.StageEnded(job, stage, seconds, outcome) if not self._animated:
-                    if outcome != "done" or seconds >= _QUIET_SECONDS:
-                        self._line(f"[{job}] {stage}: {outcome} in {seconds:.1f} s")
-                case events.JobEnded(job):
-                    self._jobs.pop(job, None)
-                case events.Progress(label, done, total) if done >= total:
-                    self._bars.pop(label, None)
-                case events.Progress(label, _, total):
-                    if label not in self._bars and not self._animated:
-                        self._line(f"{label} ({human_size(total)})")
-                    self._bars[label] = event
-            if self._animated and (self._jobs or self._bars):
-                self._start_live()
+                    self._write(self._safe(text))
+                case events.Message() if self._ci:
+                    self._unfolded.setdefault(event.log, []).append(event.text)
+                case events.StageStarted(name, stage):
+                    job = self._jobs.setdefault(name, JobState())
+                    job.stage, job.stage_began, job.running = stage, time.monotonic(), True
+                    self._mention_cached(name)
+                    if self._verbose:
+                        self._write(f"[{name}] {stage}")
+                case events.StageEnded():
+                    self._stage_ended(event)
+                case events.JobEnded(name):
+                    self._mention_cached(name)
+                    self._jobs.pop(name, None)
+                case events.Progress():
+                    self._progress(event)
+            self._redraw()
 
-    def _line(self, text: str, prefix: str = "", colour: str | None = None) -> None:
-        if self._live:
-            from rich.text import Text
+    def _stage_ended(self, event: events.StageEnded) -> None:
+        job = self._jobs.setdefault(event.job, JobState())
+        if event.outcome == "cached":
+            job.cached.append(event.stage)
+            return
+        job.running = False
+        failed = event.outcome == "failed"
+        ending = f"{'failed after ' if failed else ''}{duration(event.seconds, 1)}"
+        title = f"[{event.job}] {event.stage}: {ending}"
+        folded = self._fold(
+            title, [log for log in self._unfolded if log and event.job in log.parts]
+        )
+        if not (folded or self._animated) and (failed or event.seconds >= _QUIET_SECONDS):
+            self._write(title)
 
-            self._live.console.print(
-                Text.assemble((prefix, colour or ""), printable(text)), soft_wrap=True
-            )
-        else:
-            lead = click.style(prefix, fg=colour, bold=True) if prefix else ""
-            click.echo(lead + printable(text), err=True)
+    def _mention_cached(self, name: str) -> None:
+        if (job := self._jobs.get(name)) and job.cached:
+            if not self._animated:
+                self._write(f"[{name}] cached: {', '.join(dict.fromkeys(job.cached))}")
+            job.cached.clear()
 
-    def _start_live(self) -> None:
-        if self._live is None:
-            from rich.console import Console
-            from rich.live import Live
+    def _progress(self, event: events.Progress) -> None:
+        label = printable(event.label)
+        if event.done >= event.total:
+            self._bars.pop(label, None)
+            return
+        if label not in self._bars and not self._animated and event.total >= _QUIET_BYTES:
+            self._write(self._safe(f"{label} ({human_size(event.total)})"))
+        self._bars[label] = event
 
-            self._live = Live(
-                console=Console(stderr=True),
-                get_renderable=self._picture,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
+    def _remind(self) -> None:
+        """A log that is silent through an hour's compile looks like a hang."""
+        while not self._closed.wait(REMINDER_SECONDS):
+            with self._lock:
+                for name, job in self._jobs.items():
+                    seconds = time.monotonic() - job.stage_began
+                    if job.running and seconds >= REMINDER_SECONDS / 2:
+                        self._write(f"[{name}] {job.stage}: still running, {duration(seconds)}")
+
+    def _fold(self, title: str, logs: Sequence[Path | None]) -> bool:
+        """Folds cannot overlap as jobs do, so a stage's output is held until it ends."""
+        lines = [line for log in logs for line in self._unfolded.pop(log)]
+        if (left_out := len(lines) - 2 * _FOLD_ENDS) > 0:
+            files = ", ".join(map(str, logs))
+            lines[_FOLD_ENDS:-_FOLD_ENDS] = [f"... {left_out} more lines are in {files}"]
+        if self._ci and lines:
+            self._write(self._ci.fold(self._safe(title), self._safe("\n".join(lines))))
+        return bool(lines)
+
+    def _fold_the_rest(self) -> None:
+        """Output from outside any job, as of `packager smoke`."""
+        for log in list(self._unfolded):
+            self._fold(log.stem if log else "output", [log])
+
+    def _problem(self, level: Level, text: str) -> None:
+        if self._ci is None:
+            lead = f"{level}: "
+            if sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
+                lead = click.style(lead, fg=_COLOURS[level], bold=True)
+            self._write(lead + printable(text))
+            return
+        self._write(self._ci.annotation(level, self._safe(text)))
+        if self._ci.summary_file:
+            summary.add_problem(self._ci.summary_file, level, printable(text))
+
+    def _safe(self, text: str) -> str:
+        return self._ci.inert(printable(text)) if self._ci else printable(text)
+
+    def _write(self, text: str, *, err: bool = True) -> None:
+        self._live.stop()
+        click.echo(text, err=err, color=True)
+
+    def _redraw(self) -> None:
+        if self._animated and not self._closed.is_set() and (self._jobs or self._bars):
             self._live.start()
-
-    def _stop_live(self) -> None:
-        if self._live:
+        else:
             self._live.stop()
-            self._live = None
 
-    def _picture(self) -> "RenderableType":
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-        from rich.text import Text
 
-        grid = Table.grid(padding=(0, 2))
-        now = time.monotonic()
-        for job, (stage, since, began) in self._jobs.copy().items():
-            times = f"{now - since:.0f} s (job {now - began:.0f} s)"
-            grid.add_row(Text(job, "bold"), Text(stage, "cyan"), Text(times, "dim"))
-        for label, bar in self._bars.copy().items():
-            moved = f"{human_size(bar.done)} of {human_size(bar.total)}"
-            picture = ProgressBar(bar.total, bar.done, width=24)
-            grid.add_row(Text(printable(label)), picture, Text(moved, "dim"))
-        return grid
+def _stacked(headings: Sequence[str], row: Sequence[str]) -> list[str]:
+    """A row too wide for the window: its first cell, and the others below it."""
+    width = max(map(len, headings[1:]), default=0)
+    cells = zip(headings[1:], row[1:], strict=True)
+    return [row[0], *(f"  {heading:{width}}  {cell}" for heading, cell in cells if cell)]
