@@ -10,6 +10,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,9 +21,13 @@ with atheris.instrument_imports(include=["packager"]):
     from packager.errors import FormatError
     from packager.files import empty_folder
     from packager.formats import elf, fatbin, macho, pe, wheel_reader
+    from packager.gates import check, metadata
+    from packager.gates.request import GateRequest
     from packager.publish.pypi_zip_rules import zip_problems
+    from packager.settings.model import Settings
 
 WHEEL = "demo-1.0-py3-none-any.whl"
+DOCUMENTS = ("METADATA", "WHEEL", "RECORD", "packager.json")
 
 
 def read_elf(path):
@@ -48,7 +53,19 @@ def read_wheel(path):
         list(zip_problems(path, archive))
 
 
+def read_documents(path):
+    """The static gates, on the dist-info files that the input holds between form feeds."""
+    parts = path.read_bytes().split(b"\f")
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in zip(DOCUMENTS, parts, strict=False):
+            archive.writestr(f"demo-1.0.dist-info/{name}", content)
+    # Starting twine for each input would leave no time for the rest.
+    metadata._ask_twine = lambda *arguments: ()
+    check.check_wheel(path, GateRequest(Settings(), path.with_name("work"), path.with_name("logs")))
+
+
 READERS = {
+    "documents": read_documents,
     "elf": read_elf,
     "fatbin": read_fatbin,
     "macho": read_macho,
@@ -64,6 +81,14 @@ def seeds(reader, folder):
     from support.wheels import make_wheel
 
     bench, calls = Bench(folder), "int getpid(void); int f(void) { return getpid(); }"
+    if reader == "documents":
+        bundled = [{"library": "liba.so", "license": "MIT", "license-files": ["a"], "path": "a"}]
+        wheel = bench.wheel(
+            platform="any",
+            facts={"cuda": "13.0", "bundled": bundled},
+            metadata="Requires-Dist: a>1\nRequires-Python: >3\nLicense-Expression: MIT OR ISC\n",
+        )
+        return [b"\f".join(wheel_reader.read_dist_info(wheel, name) for name in DOCUMENTS)]
     if reader == "fatbin":
         entry = struct.pack("<H2xIQ10xHI8xQ", 2, 48, 8, 1, 80, 0) + bytes(8)
         return [struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry]

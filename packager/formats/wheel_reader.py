@@ -123,9 +123,8 @@ def read_dist_info(wheel: Path, name: str) -> bytes | None:
         if not found:
             return None
         info = min(found, key=lambda each: not each.filename.startswith(stem))
-        if info.file_size > _MAX_DOCUMENT:
-            raise FormatError(f"{info.filename} in {wheel.name} is too large to be real.")
-        return archive.read(info)
+        with archive.open(info) as stream:
+            return stream.read(info.file_size + 1)
 
 
 def _refuse_unsafe(wheel: Path, infos: list[zipfile.ZipInfo]) -> None:
@@ -162,6 +161,8 @@ def _member_problems(infos: list[zipfile.ZipInfo]) -> list[str]:
             len(name) > 2048 or len(parts) > 100 or any(len(part.encode()) > 255 for part in parts)
         ):
             problems.append(f"{name[:60]!r}... has a name that is too long")
+        elif len(parts) == 2 and parts[0].endswith(".dist-info") and info.file_size > _MAX_DOCUMENT:
+            problems.append(f"{name!r} is over {_MAX_DOCUMENT >> 20} MiB, too large to be real")
         elif info.flag_bits & 1:
             problems.append(f"{name!r} is encrypted")
         elif info.compress_type not in {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:

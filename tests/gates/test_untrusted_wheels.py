@@ -79,6 +79,11 @@ def test_a_bomb_is_refused_from_its_listing(tmp_path, count, said):
     assert files_under(tmp_path) == [NAME]
 
 
+def test_a_document_that_would_fill_the_memory_is_refused(tmp_path):
+    wheel = claiming(archive(tmp_path, ("demo-1.0.dist-info/RECORD", "")), 1 << 30)
+    assert "too large to be real" in refusal(wheel, tmp_path)
+
+
 def test_too_many_members_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(wheel_reader, "MAX_MEMBERS", 2)
     assert "3 members" in refusal(archive(tmp_path, *((name, "") for name in "abc")), tmp_path)
