@@ -29,7 +29,8 @@ def python_tags(tree: WheelTree, platform: Platform, python: str) -> tuple[str, 
         )
     if not modules and not any(member.endswith(".pyc") for member in versioned):
         general = tree.name.abi == "none" and tree.name.python.startswith("py")
-        return (tree.name.python if general else "py3"), "none"
+        kept = [each for each in tree.name.python.split(".") if general and each.startswith("py3")]
+        return ".".join(kept) or "py3", "none"
     if tree.name.abi != "none":
         return tree.name.python, tree.name.abi
     if modules and all(member.endswith(".abi3.so") for member in modules):

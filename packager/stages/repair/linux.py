@@ -43,6 +43,7 @@ def repair_linux(tree: WheelTree, workspace: Workspace, toolchain: Toolchain, ki
     if own:
         run_auditwheel(tree, needs, job, workspace.root / "repair", log)
     grafts = _confirm_grafts(tree, needs)
+    _confirm_patches(tree, job.platform, grafts, log)
     _name_musl(tree, job.platform, log)
     grafts += ship_private_runtime(tree, job, kit, grafts, log)
     supplied = {name: found for name in needs.excluded if (found := companions(name))}
@@ -117,6 +118,24 @@ def _confirm_grafts(tree: WheelTree, needs: Needs) -> tuple[Graft, ...]:
             cure="Choose a newer platform, or, if the host supplies them, use repair.exclude.",
         )
     return grafts
+
+
+def _confirm_patches(
+    tree: WheelTree, platform: Platform, grafts: Sequence[Graft], log: Path
+) -> None:
+    old_names = {each.soname for each in grafts if not each.member.endswith(f"/{each.soname}")}
+    binaries = read_binaries(tree, platform) if old_names else {}
+    unpatched = [
+        f"{member} still asks for {name}"
+        for member, elf in binaries.items()
+        for name in sorted(old_names.intersection(elf.needed))
+    ]
+    if unpatched:
+        raise BuildError(
+            "patchelf reported success, and did not point the binaries at the grafted libraries.",
+            evidence=[*unpatched, f"Log: {log}"],
+            cure="Install packager again: a working patchelf comes with it.",
+        )
 
 
 def _oldest_platform(tree: WheelTree, job: Job) -> Platform:
