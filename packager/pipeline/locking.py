@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from packager.cache.pruning import cache_in_use
-from packager.errors import BuildError
-from packager.pipeline import job as stages
+from packager.pipeline.errands import ask_backend
 from packager.pipeline.fleet import check_jobs, opened
 from packager.pipeline.machine import processors
 from packager.pipeline.options import BuildOptions
-from packager.pipeline.runner import Runner
 from packager.settings.plan import Job
 from packager.stages.compile.backend import Backend
-from packager.stages.compile.native import has_native_step
 from packager.toolchains.lock import Lock, Resolver, read_lock, write_lock
 
 
@@ -26,28 +23,13 @@ def lock_jobs(jobs: Sequence[Job], *, keep_others: bool) -> tuple[Path, Lock]:
         for job in jobs:
             with opened(job, options, resolver, processors) as run:
                 for python in job.pythons:
-                    _pin_backend(run, python)
+                    run.keys.backend(python)
+                    ask_backend(run, python, _install_requirements)
     lock.prefixes |= resolver.given.prefixes
     lock.requirements |= resolver.given.requirements
     return write_lock(root, lock), lock
 
 
-def _pin_backend(run: Runner, python: str) -> None:
-    run.keys.backend(python)
-    run.start_clean()
-    try:
-        _ask_backend(run, python)
-    except BuildError:
-        if not has_native_step(run.job.settings):
-            raise
-        # Some setup.py files answer nothing until the library has been built.
-        stages.native(run)
-        _ask_backend(run, python)
-
-
-def _ask_backend(run: Runner, python: str) -> None:
-    context = run.context()
-    with run.stage("backend"):
-        backend = Backend(context, run.toolchain, run.resolver, python)
-        backend.install_requirements("wheel")
-        backend.install_requirements("sdist")
+def _install_requirements(backend: Backend) -> None:
+    backend.install_requirements("wheel")
+    backend.install_requirements("sdist")

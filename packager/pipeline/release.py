@@ -5,28 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.version import Version
-
 from packager import events
-from packager.errors import BuildError, PublishRefusedError, UsageError
-from packager.formats.facts import read_facts
-from packager.formats.record import read_record
+from packager.errors import BuildError, UsageError
 from packager.formats.wheel_name import WheelName
 from packager.pipeline import release_checks as checks
 from packager.pipeline.assets import assets_of
 from packager.pipeline.fleet import build_jobs, check_jobs
 from packager.pipeline.options import BuildOptions, JobResult
-from packager.pipeline.release_metadata import project_identity
 from packager.pipeline.release_resume import Resumption
+from packager.pipeline.release_subject import Subject, built_subject, planned_subject
 from packager.pipeline.runner import output_folders
 from packager.pipeline.sdist import build_sdist, has_sdist, leading_job
 from packager.publish.holdings import published_files, refusing
 from packager.publish.publishing import check_targets, open_destination, publish
-from packager.publish.report import Findings, PublishReport, PublishRequest
-from packager.publish.selection import parse_version, release_paths
+from packager.publish.report import PublishReport, PublishRequest
+from packager.publish.selection import parse_version
 from packager.publish.targets import Target
 from packager.settings.plan import Job, ready_work_folder
-from packager.stages.metadata import final_name
 from packager.stages.source.git import find_checkout
 from packager.stages.values import Revision
 from packager.toolchains.lock import LOCK_FILE
@@ -42,14 +37,6 @@ class ReleaseRequest:
     ignore_tag: bool = False
     no_build: bool = False
     """Other machines have built the release into `dist/`."""
-
-
-@dataclass(frozen=True)
-class _Subject:
-    name: str
-    version: Version
-    channel: str
-    build_tag: str
 
 
 def release(
@@ -86,7 +73,7 @@ def _checked_subject(
     request: ReleaseRequest,
     targets: Sequence[Target],
     revision: Revision,
-) -> _Subject:
+) -> Subject:
     if not request.allow_dirty:
         checks.check_tree(revision)
     if not (jobs[0].project.root / LOCK_FILE).is_file():
@@ -95,9 +82,11 @@ def _checked_subject(
             "`packager lock` writes one."
         )
     if request.no_build:
-        subject = _built_subject(options.out or jobs[0].project.dist, request, revision)
+        dist, chosen = options.out or jobs[0].project.dist, request.publish.release
+        subject = built_subject(dist, chosen, revision, allow_dirty=request.allow_dirty)
     else:
-        subject = _planned_subject(jobs, options, revision)
+        check_jobs(jobs, options)
+        subject = planned_subject(jobs, options, revision)
     if (asked := request.publish.release) and parse_version(asked) != subject.version:
         raise UsageError(f"--release is {asked}, but the version is {subject.version}.")
     if subject.channel == "release" and not request.ignore_tag:
@@ -108,42 +97,8 @@ def _checked_subject(
     return subject
 
 
-def _planned_subject(jobs: Sequence[Job], options: BuildOptions, revision: Revision) -> _Subject:
-    check_jobs(jobs, options)
-    job = leading_job(jobs)
-    name, version = project_identity(job, options)
-    final = Version(
-        final_name(name, version, job, revision=revision, nightly=options.nightly).version
-    )
-    channel = "nightly" if options.nightly else "release"
-    return _Subject(name, Version(final.public), channel, options.build_tag)
-
-
-def _built_subject(dist: Path, request: ReleaseRequest, revision: Revision) -> _Subject:
-    paths = release_paths(dist, request.publish.release, Findings())
-    wheels = [path for path in paths if path.suffix == ".whl"]
-    strays = [
-        f"{path.name}: commit {record.commit}{', with changes' * record.dirty}"
-        for path in wheels
-        if (record := read_record(path))
-        and (record.commit != revision.commit or (record.dirty and not request.allow_dirty))
-    ]
-    if strays:
-        raise PublishRefusedError(
-            f"{dist} was not built from this commit, {revision.commit}.",
-            evidence=strays,
-            cure="Build again, or leave these checks out with `packager publish`.",
-        )
-    for path in wheels:
-        if facts := read_facts(path):
-            name = WheelName.parse(path.name)
-            version = Version(name.parsed_version.public)
-            return _Subject(facts.project, version, facts.channel, name.build)
-    raise PublishRefusedError(f"{dist} holds no wheel that packager built.")
-
-
 def _survey(
-    earlier: Resumption, subject: _Subject, targets: Sequence[Target], request: PublishRequest
+    earlier: Resumption, subject: Subject, targets: Sequence[Target], request: PublishRequest
 ) -> None:
     project, variants = earlier.jobs[0].project, [job.variant.name for job in earlier.jobs]
     # S3 and folders have the records.
@@ -163,12 +118,12 @@ def _build_the_rest(
     earlier: Resumption, options: BuildOptions, targets: Sequence[Target], on_built: Observer
 ) -> set[str]:
     """Returns the names of the new files."""
-    project = earlier.jobs[0].project
+    project, channel = earlier.jobs[0].project, "nightly" if options.nightly else "release"
     lacking = {job.name: _lacking_pythons(earlier, job) for job in earlier.jobs}
     jobs = [
         replace(job, pythons=lacking[job.name] or job.pythons[:1])
         for job in earlier.jobs
-        if lacking[job.name] or _lacks_assets(earlier, job, targets)
+        if lacking[job.name] or _lacks_assets(earlier, job, targets, channel)
     ]
     results = build_jobs(jobs, options) if jobs else []
     on_built(results)
@@ -193,11 +148,7 @@ def _lacking_pythons(earlier: Resumption, job: Job) -> tuple[str, ...]:
     return tuple(each for each in job.pythons if not any(name.covers(each) for name in kept))
 
 
-def _lacks_assets(earlier: Resumption, job: Job, targets: Sequence[Target]) -> bool:
+def _lacks_assets(earlier: Resumption, job: Job, targets: Sequence[Target], channel: str) -> bool:
     names = [name for path in earlier.wheels_of(job) for name in assets_of(job.project, path)]
-    stored = any(
-        target.kind != "upload"
-        and target.takes_variant(job.variant.name, diagnostic=job.variant.diagnostic)
-        for target in targets
-    )
+    stored = any(each.kind != "upload" and checks.takes(each, job, channel) for each in targets)
     return stored and any(str(name) not in earlier.kept for name in names)

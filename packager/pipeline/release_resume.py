@@ -14,6 +14,7 @@ from packager.formats.facts import read_facts
 from packager.formats.record import Record, read_record, record_path, write_record
 from packager.formats.wheel_name import WheelName
 from packager.platforms import Platform
+from packager.publish.artifacts import file_kind
 from packager.publish.asset_names import ASSETS_FOLDER, AssetName
 from packager.publish.destination import Destination, Published
 from packager.publish.holdings import fetch
@@ -79,25 +80,24 @@ class Resumption:
         )
 
     def _consider(self, destination: Destination, file: Published) -> None:
-        is_wheel = file.filename.endswith(".whl")
-        is_sdist = not is_wheel and not AssetName.parse(file.filename)
+        kind = file_kind(file.filename)
         record = self._local_record(file) or destination.record(file)
         if record and record.settings_digest:
             origin = self._recorded_origin(record)
-        elif is_wheel:
+        elif kind == "wheel":
             origin = self._stated_origin(self._stage(destination, file))
         else:
-            # It was sent after the wheels that were just found to be this release's.
+            # An sdist with no record was sent after the wheels that proved to be this release's.
             origin = next((_Origin(job, self.commit, True) for job in self.kept.values()), None)
         if origin is None or origin.commit is None or self.commit is None:
             return
         if origin.commit == self.commit and origin.same_settings:
             self._stage(destination, file)
             self.kept[file.filename] = origin.job
-        elif not (is_sdist and self.build_tag):
+        elif not (kind == "sdist" and self.build_tag):  # a rebuild leaves the sdist alone
             how = "other settings" if origin.commit == self.commit else f"commit {origin.commit}"
             self.conflicts.append(f"[{destination.target.name}] {file.filename}: from {how}")
-        self.sdist_is_out |= is_sdist
+        self.sdist_is_out |= kind == "sdist"
 
     def _recorded_origin(self, record: Record) -> _Origin | None:
         if (job := self._job(record.variant, record.platform)) is None:

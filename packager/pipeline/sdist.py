@@ -16,8 +16,8 @@ from packager.formats.tarball import Link, Member, unpack_tarball, write_tarball
 from packager.formats.wheel_name import WheelName, escape_name
 from packager.pipeline import job as stages
 from packager.pipeline.archives import deliver_archive
+from packager.pipeline.errands import ask_backend, backend_metadata, name_and_version_in, run_errand
 from packager.pipeline.options import BuildOptions
-from packager.pipeline.release_metadata import backend_metadata, name_and_version_in, run_errand
 from packager.pipeline.runner import Made, Runner
 from packager.pipeline.sdist_of_project import SOURCE_FOLDER, project_members
 from packager.platforms import default_platform
@@ -92,13 +92,13 @@ def _make(kind: str, run: Runner) -> tuple[Path, Revision]:
 
 
 def _backend_members(run: Runner) -> tuple[str, dict[str, Member]]:
-    stages.native(run)
-    context, folder = run.context(), empty_folder(run.workspace.backend_wheel)
-    with run.stage("backend"):
-        backend = Backend(context, run.toolchain, run.resolver, run.job.pythons[0])
+    def build(backend: Backend) -> Path:
         backend.install_requirements("sdist")
+        folder = empty_folder(run.workspace.backend_wheel)
         with backend.builder() as builder:
-            made = Path(builder.build("sdist", folder, backend.config_settings))
+            return Path(builder.build("sdist", folder, backend.config_settings))
+
+    made = ask_backend(run, run.job.pythons[0], build)
     top = unpack_tarball(made, empty_folder(run.workspace.tree))
     if not (top / "PKG-INFO").is_file():
         raise BuildError(f"The backend's {made.name} holds no PKG-INFO.", cure=_CURES["backend"])

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Self
 
 from packaging.version import InvalidVersion, Version
@@ -70,7 +69,6 @@ def assets_beside(project: Project, wheel: WheelName, facts: Facts) -> dict[Asse
 def _leads(project: Project, variant: str, platform: Platform, settings: Settings) -> bool:
     """Whether this is the one job that makes what all jobs would make alike."""
     listed, default = project.listed_variants, project.settings.default_variant
-    patterns = settings.supported_platforms or ("*",)
-    tags = [tag for tag in settings.platforms if any(fnmatchcase(tag, p) for p in patterns)]
+    tags = list(filter(settings.supports, settings.platforms))
     leader = default if default in listed else listed[0]
     return variant == leader and tags[:1] in ([], [platform.tag])

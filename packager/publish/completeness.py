@@ -1,7 +1,6 @@
 """Whether a set covers what the settings list. Only tags count, never the publishing machine."""
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -11,6 +10,7 @@ from packager.publish.artifacts import Artifact
 from packager.publish.asset_names import assets_beside
 from packager.publish.targets import Target
 from packager.settings.project import Project
+from packager.settings.pyproject import allows_python
 from packager.settings.variants import Variant
 
 
@@ -45,9 +45,8 @@ def missing_assets(
 
 def _gaps(project: Project, variant: Variant, wheels: list[Artifact]) -> Iterator[str]:
     general = project.resolve(variant, None)
-    patterns = general.supported_platforms or ("*",)
     if general.platforms:
-        tags = [tag for tag in general.platforms if any(fnmatchcase(tag, p) for p in patterns)]
+        tags = filter(general.supports, general.platforms)
         platforms = list(map(Platform.parse, dict.fromkeys(tags)))
     elif wheels:
         platforms = _newest_of_each_kind(wheels)
@@ -92,8 +91,6 @@ def _runs_on(artifact: Artifact, wanted: Platform) -> bool:
 def _allows(artifact: Artifact, python: str) -> bool:
     """The plan builds for no Python that the project rules out."""
     try:
-        allowed = SpecifierSet(artifact.metadata.get("requires_python", ""))
+        return allows_python(SpecifierSet(artifact.metadata.get("requires_python", "")), python)
     except InvalidSpecifier:
         return True
-    series = python.rstrip("t")
-    return f"{series}.0" in allowed or f"{series}.99" in allowed

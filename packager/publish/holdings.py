@@ -2,7 +2,6 @@
 
 import dataclasses
 import tempfile
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +19,7 @@ from packager.publish.selection import is_of_release, parse_version
 from packager.publish.static_destination import StaticDestination
 from packager.publish.targets import choose_targets, find_target
 from packager.settings.project import Project
+from packager.settings.pyproject import pyproject_table
 from packager.stores.store import StoreError
 
 
@@ -34,8 +34,9 @@ def refusing() -> Iterator[None]:
 
 def project_name(project: Project, destination: Destination, given: str | None = None) -> str:
     """A target may be shared, so commands act on one project: named, declared, or the only one."""
-    if name := given or _declared_name(project):
-        return canonicalize_name(name)
+    declared = pyproject_table(project.root / project.settings.package, "project").get("name")
+    if name := given or declared:
+        return canonicalize_name(str(name))
     held: list[str] = []
     if isinstance(destination, StaticDestination):
         index = destination.index
@@ -113,11 +114,3 @@ def _promotable(files: Sequence[Published]) -> list[Published]:
         elif kept.setdefault(file.filename, file).sha256 != file.sha256:
             raise StoreError(f"Two different files are named {file.filename}.")
     return list(kept.values())
-
-
-def _declared_name(project: Project) -> str | None:
-    pyproject = project.root / project.settings.package / "pyproject.toml"
-    try:
-        return str(tomllib.loads(pyproject.read_text(encoding="utf-8-sig"))["project"]["name"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return None

@@ -35,6 +35,11 @@ def prove(project: Project, artifact: Artifact, findings: Findings) -> Artifact:
             f"{name} is not the file that was tested. Build it again.\n"
             f"  its record: sha256 {record.sha256}\n  the file:   sha256 {artifact.file.sha256}"
         )
+    elif record.file != name:
+        findings.problems.append(
+            f"{name} was tested as {record.file}, and a renamed file disagrees with its own "
+            "metadata. Build it again under the new name; that costs no compile."
+        )
     findings.problems += [
         f"{name} failed the gate '{gate.name}': {gate.detail}".replace("\n", "\n  ")
         for gate in record.gates

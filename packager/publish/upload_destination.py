@@ -96,6 +96,10 @@ class UploadDestination:
         ]
         if not self.target.pypi_rules:
             return findings
+        if any(each.attestations for each in artifacts) and self._stored_login:
+            findings.warnings.append(
+                "PyPI refuses attestations unless the token came from trusted publishing."
+            )
         if new:
             findings.warnings.append(
                 f"PyPI lets one account create {_NEW_PROJECTS_A_DAY} projects a day, and this "

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-from packager import events
 from packager._version import __version__
-from packager.files import replacing
 from packager.process import hide_secrets
 from packager.stores.patience import Patience, TransientError, is_transient
-from packager.stores.store import StoreError
+from packager.stores.store import StoreError, receive
 
 if TYPE_CHECKING:
     from requests import Response, Session
@@ -44,17 +42,8 @@ class Web:
 
         def save(reply: "Response") -> int:
             if reply.status_code == 200:
-                label, size = (
-                    f"Downloading {path.name}",
-                    int(reply.headers.get("Content-Length", 0)),
-                )
-                try:
-                    with replacing(path) as partial, partial.open("wb") as sink:
-                        for chunk in reply.iter_content(_CHUNK):
-                            events.emit(events.Progress(label, sink.tell(), size))
-                            sink.write(chunk)
-                finally:
-                    events.emit(events.Progress(label, size, size))
+                size = reply.headers.get("Content-Length", "")
+                receive(reply.iter_content(_CHUNK), path, int(size) if size.isdecimal() else 0)
             return reply.status_code
 
         return self._send("GET", url, save, stream=True, **options)

@@ -1,5 +1,6 @@
 """The one schema that every layer of settings shares."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from packaging.requirements import Requirement
@@ -146,6 +147,9 @@ class Settings(Table):
     def _valid_name(cls, value: str) -> str:
         canonicalize_name(value, validate=True)
         return value
+
+    def supports(self, tag: str) -> bool:
+        return any(fnmatchcase(tag, pattern) for pattern in self.supported_platforms or ("*",))
 
     def to_json(self, *, defaults: bool = True) -> dict[str, object]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=not defaults)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from packager import events
-from packager.files import file_sha256, replacing
+from packager.files import file_sha256
 from packager.stores import s3_multipart
 from packager.stores.patience import TransientError
 from packager.stores.s3_connection import Connection, S3Options, S3RefusalError, content_md5
-from packager.stores.store import Blob, HashedFile, Headers, Listed
+from packager.stores.store import Blob, HashedFile, Headers, Listed, receive
 
 T = TypeVar("T")
 
@@ -87,17 +87,8 @@ class S3Store:
             events.emit(events.Progress(label, file.size, file.size))
 
     def download(self, key: str, path: Path) -> bool:
-        label = f"Downloading {key.rpartition('/')[2]}"
-
         def save(reply: Any) -> bool:
-            size = reply["ContentLength"]
-            try:
-                with replacing(path) as partial, partial.open("wb") as sink:
-                    for chunk in reply["Body"].iter_chunks(_CHUNK):
-                        events.emit(events.Progress(label, sink.tell(), size))
-                        sink.write(chunk)
-            finally:
-                events.emit(events.Progress(label, size, size))
+            receive(reply["Body"].iter_chunks(_CHUNK), path, reply["ContentLength"])
             return True
 
         return bool(self._get(key, save))
@@ -116,7 +107,7 @@ class S3Store:
         if noted:
             return str(noted)
         with tempfile.TemporaryDirectory(prefix="packager-") as scratch:
-            copy = Path(scratch) / "object"
+            copy = Path(scratch, "object")
             return file_sha256(copy) if self.download(key, copy) else None
 
     def list(self, prefix: str = "") -> Iterator[Listed]:

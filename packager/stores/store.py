@@ -2,13 +2,14 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from packager import events
 from packager.errors import PackagerError
-from packager.files import file_sha256
+from packager.files import file_sha256, replacing
 
 _CONTENDED_SECONDS = 120
 
@@ -108,6 +109,18 @@ class Store(Protocol):
 
     def discard_partial(self, key: str) -> None:
         """Drop what killed uploads of `key` left behind. Call it only once the object exists."""
+
+
+def receive(chunks: Iterable[bytes], path: Path, size: int) -> None:
+    """Write a download whole or not at all, and show its progress."""
+    label = f"Downloading {path.name}"
+    try:
+        with replacing(path) as partial, partial.open("wb") as sink:
+            for chunk in chunks:
+                events.emit(events.Progress(label, sink.tell(), size))
+                sink.write(chunk)
+    finally:
+        events.emit(events.Progress(label, size, size))
 
 
 def update(

@@ -74,6 +74,14 @@ def test_a_wheel_without_a_record_gets_the_static_gates(folder, tmp_path, dist):
     assert "failed the gate 'structure'" in refusal(tmp_path, bad)
 
 
+def test_a_wheel_renamed_by_hand_is_refused(folder, tmp_path, dist):
+    wheel = built(dist, "demo-1.0+cpu")
+    renamed = wheel.rename(wheel.with_name(wheel.name.replace("+cpu", "")))
+    assert "failed the gate" in refusal(tmp_path)
+    record_path(wheel).rename(record_path(renamed))
+    assert f"was tested as {wheel.name}" in refusal(tmp_path)
+
+
 def test_a_foreign_wheel_is_not_filed_under_the_wrong_variant(folder, tmp_path, dist):
     wheel = make_wheel(dist, {"demo/__init__.py": ""}, f"demo-1.0+native-py3-none-{PLATFORM}.whl")
     assert "--set default-variant=native" in refusal(tmp_path)

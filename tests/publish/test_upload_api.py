@@ -2,6 +2,7 @@ import base64
 import dataclasses
 import json
 import os
+import signal
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -16,7 +17,17 @@ from packager.settings.project import load_project
 from support import servers
 from support.cli import packager
 from support.proxy import DROP, STALL, Reply, proxy
-from support.publishing import QUICK, actions, built, configure, install, publish_in, refusal, sdist
+from support.publishing import (
+    QUICK,
+    actions,
+    built,
+    configure,
+    install,
+    processes,
+    publish_in,
+    refusal,
+    sdist,
+)
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -74,6 +85,24 @@ def test_a_refused_name_stops_the_release_and_a_rerun_finishes_it(name, tmp_path
         taken.clear()
         assert actions(publish_in(tmp_path)) == ["skip", "upload", "upload"]
         assert source.name.encode() in posts(front)[-1].body
+
+
+def test_a_publisher_killed_with_an_upload_in_flight(name, tmp_path, dist, signed_in):
+    built(dist, f"{name}-1.0")
+    built(dist, f"{name}_cu130-1.0", "cu130")
+
+    def kill(request):
+        if request.method == "POST":
+            publisher.kill()
+
+    publisher = processes().Process(target=publish_in, args=(tmp_path,))
+    with in_front(kill) as front:
+        url = front.url.replace("//", f"//{servers.USER}:{servers.PASSWORD}@")
+        configure(tmp_path, index=f'url = "{url}/"')
+        publisher.start()
+        publisher.join()
+        assert publisher.exitcode == -signal.SIGKILL
+        assert [each.state for each in publish_in(tmp_path).deliveries] == ["live", "live"]
 
 
 def test_429_500_a_stall_and_a_lost_reply_are_outlasted(name, tmp_path, dist, signed_in):
@@ -190,9 +219,10 @@ def test_trusted_publishing_mints_a_token_only_to_upload(name, tmp_path, dist, m
         assert publish_in(tmp_path).deliveries[0].state == "live"
 
 
-def test_warnings_of_an_old_release_and_of_the_quota(tmp_path, dist, signed_in):
+def test_warnings_of_an_old_release_the_quota_and_attestations(tmp_path, dist, signed_in):
     built(dist)
-    built(dist, "demo_cu130-1.0", "cu130")
+    cuda = built(dist, "demo_cu130-1.0", "cu130")
+    cuda.with_name(f"{cuda.name}.publish.attestation").write_text("{}")
     old = {
         "filename": "demo-1.0.tar.gz",
         "url": "demo-1.0.tar.gz",
@@ -204,6 +234,7 @@ def test_warnings_of_an_old_release_and_of_the_quota(tmp_path, dist, signed_in):
     with proxy(rule=lambda r: listing if r.path == "/simple/demo/" else None) as front:
         configure(tmp_path, index=f'url = "{front.url}/legacy/"\nrules = "pypi"')
         warnings = "\n".join(publish_in(tmp_path, dry_run=True).warnings)
+    assert "refuses attestations unless" in warnings
     assert "demo 1.0 is 20 days old" in warnings
     assert "4 projects a day, and this needs 1" in warnings
     assert "'demo-cu130' is new" in warnings

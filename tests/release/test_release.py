@@ -18,7 +18,7 @@ from support import servers
 from support.cli import packager, write_files
 from support.git import commit_all, git
 from support.proxy import Reply, proxy
-from support.publishing import QUICK, Site, actions, install
+from support.publishing import QUICK, Site, actions, install, publish_in
 
 SLOW_GATES = ("oldest-libc", "baseline-cpu")
 SKIPS = [word for gate in SLOW_GATES for word in ("--skip", gate)]
@@ -81,6 +81,17 @@ def test_a_release_and_its_reruns(new_project, tmp_path, monkeypatch):
         wheel.replace("1.0-", "1.0-1-"),
         "demo-1.0-1-notes.tar.gz",
     ]
+
+
+def test_a_missing_asset_is_made_without_replacing_its_wheel(new_project, tmp_path, monkeypatch):
+    root = new_project('sdist = "none"\npass-env = ["TOOLS"]\n' + NOTES + SITE)
+    commit_all(root)
+    release_in(root, publish={"dry_run": True})
+    (wheel,) = root.glob("dist/*.whl")
+    publish_in(root, wheel)
+    monkeypatch.setenv("TOOLS", "newer")
+    report, built = release_in(fresh_clone(root))
+    assert (built, actions(report)) == (["cpu"], ["skip", "upload"])
 
 
 def test_half_a_release_on_an_upload_api_is_finished_elsewhere(new_project, tmp_path, monkeypatch):
