@@ -108,6 +108,7 @@ class Prefix:
 
     def _install(self, label: str) -> None:
         remove(self.path)
+        label = f"Fetching {label}"
         total = sum(package.size for package in self.packages) + 1
 
         def show(line: str) -> None:
