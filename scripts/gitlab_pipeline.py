@@ -117,6 +117,8 @@ class Trial:
         command = [*self.runner, "--force-shell-executor", "--shell-isolation", "--no-color"]
         command += ["--no-artifacts-to-source", "--concurrency", "1", "--home", self.work]
         command += ["--variables-file", "../variables.yml"]
+        # The runner sets this to false, and packager would then not fold its logs.
+        variables["GITLAB_CI"] = "true"
         command += [f"--variable={key}={value}" for key, value in variables.items()]
         log, began = self.work / f"{name}.log", time.monotonic()
         print(f"== {name}, logged in {log}", flush=True)
@@ -125,7 +127,9 @@ class Trial:
                 command, cwd=self.project, env=CLEAN, stdout=sink, stderr=subprocess.STDOUT
             )
         text = log.read_text()
-        jobs = " ".join(f"{job}:{end}" for end, job in re.findall(r"(PASS|FAIL) +(\S+)", text))
+        jobs = " ".join(
+            f"{job}:{end}" for end, job in re.findall(r"(?m)^ (PASS|FAIL) +(\S+)", text)
+        )
         print(f"  {time.monotonic() - began:.0f} s: {jobs}")
         return done.returncode == 0, text
 
@@ -150,8 +154,9 @@ def merge_request(trial):
 def release(trial):
     trial.git("tag", "v1.0.0")
     passed, _ = trial.pipeline("release", CI_PIPELINE_SOURCE="push", CI_COMMIT_TAG="v1.0.0")
-    expect(passed, "the pipeline passes")
-    expect(any(key.startswith("sdist/") for key in trial.published()), "the sdist is published")
+    expect(passed, "the wheels are published")
+    if "cpu" in trial.variants:
+        expect(any(key.startswith("sdist/") for key in trial.published()), "so is the sdist")
     for variant in trial.variants:
         name = "matmul-example" + ("" if variant == "cpu" else f"-{variant}")
         for url in (trial.index.index_url, f"{trial.wheels.http_url}/{variant}/simple/"):

@@ -1,7 +1,5 @@
 """A pipeline as GitLab's `.gitlab-ci.yml`."""
 
-import textwrap
-
 from packager.ci import shell, tasks
 from packager.ci.tasks import Pipeline, Task
 from packager.ci.yaml_text import Mapping, as_yaml, present
@@ -64,8 +62,7 @@ def _job(task: Task, pipeline: Pipeline) -> Mapping:
         job["cache"] = {"key": f"packager-{task.name}", "paths": paths}
     job["script"] = [task.script]
     if task.gives_dist:
-        gather = textwrap.indent(pipeline.bundle(shell.BUNDLE), "  ")
-        job["after_script"] = [f'if [ "$CI_JOB_STATUS" != success ]; then\n{gather}fi\n']
+        job["script"] = [shell.on_failure(task.script, pipeline.bundle(shell.BUNDLE))]
         job["artifacts"] = {"when": "always", "paths": [f"{pipeline.dist}/", shell.BUNDLE]}
     if task.gives_report:
         job["artifacts"] = {"when": "always", "paths": [shell.REPORT]}

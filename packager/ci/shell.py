@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -42,6 +43,14 @@ def install(arguments: Sequence[str]) -> str:
         "echo '*' > .packager/.gitignore",
         f"{_TOOL}/bin/pip install --quiet --no-compile {words(*arguments) or unset}",
     )
+
+
+def on_failure(script: str, rescue: str) -> str:
+    """In place of GitLab's `after_script`, before which gitlab-ci-local resets the checkout."""
+    function = f"rescue() {{\n{textwrap.indent(rescue, '  ')}}}\n"
+    body = function + "trap '[ $? = 0 ] || rescue' EXIT\n" + script
+    # The subshell leaves the runner's own trap alone.
+    return f"(\n{textwrap.indent(body, '  ')})\n"
 
 
 def trim_cache() -> str:

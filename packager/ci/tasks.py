@@ -76,6 +76,7 @@ def plan_pipeline(
     tasks = [Task("plan", "plan", scripts.plan(check), settings.runner)]
     tasks += [task for job in jobs for task in _job_tasks(job, scripts)]
     if has_sdist(project):
+        # Which job leads must not depend on the machine that writes the file.
         like = next((j for j in jobs if j.variant.name == j.settings.default_variant), jobs[0])
         runner, secrets = like.settings.ci.runner, _store_secrets(like)
         tasks.append(Task("sdist", "build", scripts.sdist(), runner, (), _BUILDING, secrets))

@@ -5,6 +5,7 @@ import subprocess
 
 import click
 import pytest
+import yaml
 
 from packager.cli.main import packager as commands
 from support.cli import write_files
@@ -101,6 +102,16 @@ def test_files_are_signed_only_for_trusted_publishing_of_a_release(tmp_path):
 
     assert signed("release") == [files[0], files[2]]
     assert signed("nightly") == signed("release", TWINE_PASSWORD="token") == []
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_gitlab_job_gathers_logs_only_on_failure_and_keeps_its_status(tmp_path, status):
+    (script,) = yaml.safe_load(generate(make_project(tmp_path), "gitlab").text)["sdist"]["script"]
+    tool = tmp_path / ".packager/tool/bin/packager"
+    write_files(tmp_path, {tool: f'{NOTING}[ "$1" = report ] || exit {status}'})
+    tool.chmod(0o755)
+    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"--bundle" in done.stdout) == (status, bool(status))
 
 
 def test_with_no_source_named_nothing_is_fetched_by_packagers_name(tmp_path):
