@@ -51,6 +51,8 @@ class Elf:
     sections: Mapping[str, tuple[int, int]]
     """Name to file offset and size."""
     build_id: str | None
+    packed_relocations: bool = False
+    """DT_RELR, which old loaders pass over."""
     arm: "Arm | None" = None
     """Only for 32-bit ARM."""
 
@@ -135,6 +137,7 @@ def read_elf(path: Path) -> Elf:
             ),
             sections=sections,
             build_id=_build_id(tables, sections),
+            packed_relocations=tables.has("DT_RELR"),
             arm=_arm(elf, tables) if machine == "EM_ARM" else None,
         )
 
@@ -177,6 +180,9 @@ class _Tables:
 
     def segment(self, kind: str) -> Any:
         return next((each for each in reversed(self.segments) if each.p_type == kind), None)
+
+    def has(self, tag: str) -> bool:
+        return tag in self._values
 
     def read(self, offset: int, size: int) -> bytes:
         if offset + size > self._elf.stream_len:

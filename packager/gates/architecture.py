@@ -63,6 +63,9 @@ def check_architecture(contents: Contents) -> Iterator[Finding]:
 
 
 def _check_libc(member: str, elf: Elf, platforms: tuple[Platform, ...]) -> Iterator[Finding]:
+    if elf.packed_relocations and platforms[0].family == "musllinux":
+        fact = "has packed relocations, with which it crashes on musl before 1.2.4"
+        yield warned(fact, member=member, cure="Link with -Wl,-z,nopack-relative-relocs.")
     names = [*elf.needed, (elf.interpreter or "").rpartition("/")[2]]
     used = [libc for libc, pattern in _LIBCS.items() if any(map(pattern.fullmatch, names))]
     if not used and "libc.so" in names:

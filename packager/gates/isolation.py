@@ -33,7 +33,10 @@ def check_isolation(subject: Subject) -> Iterator[Finding]:
             )
     loads = [each for each in outcomes if each.step.kind == "load"]
     cure = "If it cannot be loaded on its own, list it in smoke.skip-load."
-    yield from troubles(subject, loads, cure=cure)
+    if subject.pes and any(each.trouble for each in outcomes if each.step.kind == "import"):
+        yield not_run("the import that would add the wheel's DLL folders did not work; see `smoke`")
+    else:
+        yield from troubles(subject, loads, cure=cure)
     if outcomes[0].trouble:
         yield not_run("Python does not start with the wheel installed; see `smoke`")
     elif sys.platform == "darwin":

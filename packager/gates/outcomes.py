@@ -16,7 +16,7 @@ _NOT_FOUND = re.compile(
     r"([^\s:'\"(]+): cannot open shared object file|Error loading shared library ([^\s:]+): No such"
 )
 _DLL_NOT_FOUND = re.compile(r"Could not find module|DLL load failed.*(not be|Module not) found")
-_NOT_IN_WINE = re.compile(r"unimplemented function ([\w.-]+)")
+_NOT_IN_WINE = re.compile(r"[Uu]nimplemented function ([\w.-]+)")
 _NVIDIA_WHEEL = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
 
 

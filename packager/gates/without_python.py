@@ -82,12 +82,18 @@ class BareSubject(Subject):
         if start.trouble:
             raise CannotRunError(f"the loader {start.trouble}", evidence=start.evidence)
         outcomes = [start]
+        needed = {soname for elf in self.elves.values() for soname in elf.needed}
         for step in self.steps if steps is None else steps:
-            outcome = self._load(environment, gate, step, [paths[step.name]])
+            path = paths[step.name]
+            # What another library needs may rely on that one's search path.
+            folders = [path.parent] if path.name in needed else []
+            outcome = self._load(environment, gate, step, [path], folders)
             if _LACKS_SYMBOL.search("".join(outcome.evidence)):
                 # A plugin may leave it to its host to have made these symbols global.
                 others = [paths[each.name] for each in self.steps if each != step]
-                outcome = self._load(environment, gate, step, [*others, paths[step.name]])
+                outcome = self._load(environment, gate, step, [*others, path], folders)
+            if "SIGSEGV" in outcome.trouble:
+                self._rule_out_old_musl()
             new = [path for path in outcome.mapped if path not in start.mapped]
             outcomes.append(replace(outcome, mapped=new))
         return outcomes
@@ -104,12 +110,23 @@ class BareSubject(Subject):
     def run(self, *arguments: object, **options: object) -> list[Outcome]:
         raise self.no_python
 
+    def _rule_out_old_musl(self) -> None:
+        packed = [member for member, elf in self.elves.items() if elf.packed_relocations]
+        if packed and self.libc.is_musl and not self.libc.unpacks_relocations():
+            reason = f"the musl here is too old for the packed relocations of {listing(packed, 1)}"
+            raise CannotRunError(reason, cure=_CURE)
+
     def _load(
-        self, environment: Environment, gate: str, step: Step, libraries: Sequence[Path]
+        self,
+        environment: Environment,
+        gate: str,
+        step: Step,
+        libraries: Sequence[Path],
+        folders: Sequence[Path] = (),
     ) -> Outcome:
         log, timeout = self.log(gate), self.timeout(environment)
         finished = process.run(
-            [*environment.launcher.emulator, *self.libc.command(environment.interpreter)],
+            [*environment.launcher.emulator, *self.libc.command(environment.interpreter, *folders)],
             env={"PACKAGER_LOAD": "\n".join(map(os.fspath, libraries))},
             cwd=environment.root,
             log=log,

@@ -1,5 +1,6 @@
 """The C library of a platform for which no Python can be had: musl, and glibc for 32-bit ARM."""
 
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,10 +52,16 @@ class BareLibc:
     def is_musl(self) -> bool:
         return self.name.startswith("musl")
 
-    def command(self, program: Path) -> list[str | Path]:
+    def unpacks_relocations(self) -> bool:
+        """musl has done so since 1.2.4. Its version is the one text of that form in it."""
+        found = re.search(rb"\x001\.2\.(\d+)\x00", self.loader.read_bytes())
+        return found is None or int(found[1]) >= 4
+
+    def command(self, program: Path, *more_folders: Path) -> list[str | Path]:
         """Starts a program of the platform, under an emulator if this machine needs one."""
-        options: list[str | Path] = ["--inhibit-cache", "--library-path", self.loader.parent]
-        return [self.loader, *([] if self.is_musl else options), program]
+        folders = ":".join(map(str, [self.loader.parent, *more_folders]))
+        options = [*([] if self.is_musl else ["--inhibit-cache"]), "--library-path", folders]
+        return [self.loader, *options, program]
 
     def compile(self, source: Path, program: Path) -> None:
         """The source may include no header, and starts at `_start`."""

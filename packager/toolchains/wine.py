@@ -30,7 +30,8 @@ class Wine:
             "WINEPREFIX": str(self.prefix),
             "WINEDEBUG": "-all",
             # No offer to install .NET or a browser, no menu entries, and no debugger to wait for.
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
+            # The C runtime that comes with Python is Microsoft's, and more complete than Wine's.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d;ucrtbase=n,b",
         }
 
     @property

@@ -2,6 +2,8 @@
 
 import pytest
 
+from packager.platforms import Platform
+from packager.toolchains.bare_libc import provide_libc
 from support.gates import ADD, expect
 
 MUSL, ARMV7, ARMV6 = "musllinux_1_2_x86_64", "manylinux_2_31_armv7l", "linux_armv6l"
@@ -71,6 +73,23 @@ def test_musl_loads_the_libraries_and_what_needs_python_is_not_run(bench):
     expect(bench.smoke("isolation", lacking), "failed", "libinner.so")
     declared = {"repair": {"exclude": ["libinner.so"]}}
     expect(bench.smoke("isolation", lacking, declared), "not-run", "left to the host")
+
+
+def test_a_dependency_may_rely_on_the_search_path_of_a_module(bench):
+    inner = bench.cross(FOR_MUSL, name="libinner.so")
+    outer = bench.cross(FOR_MUSL, "int add(); int f() { return add(); }", inner, name="libouter.so")
+    source = "int f(), PyErr_Clear(); int g() { return f() + PyErr_Clear(); }"
+    module = bench.cross(FOR_MUSL, source, outer, "-Wl,-rpath,$ORIGIN")
+    gate = bench.smoke("isolation", bench.foreign_wheel(MUSL, module, outer, inner))
+    expect(gate, "not-run", "only a Python can load demo/libdemo.so", "loaded: 2 of 2")
+
+
+def test_packed_relocations_are_named_and_an_old_musl_is_not_taken_for_a_crash(bench):
+    flags = ["-nostdlib", "-Wl,-z,pack-relative-relocs"]
+    wheel = bench.wheel(bench.library("static " + at_start(""), *flags), platform=MUSL)
+    expect(bench.check("tag", wheel), "warned", "musl before 1.2.4")
+    new = provide_libc(Platform.parse(MUSL)).unpacks_relocations()
+    expect(bench.smoke("isolation", wheel), "passed" if new else "not-run")
 
 
 @pytest.mark.parametrize(
