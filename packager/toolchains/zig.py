@@ -39,7 +39,7 @@ _CMAKE_TOOLS = ("ar", "ranlib", "strip", "install_name_tool")
 # mix of options. Its linker cannot trace, so the archives on its command line are reported.
 _DRIVER = """#!/bin/sh
 export ZIG_GLOBAL_CACHE_DIR={cache} ZIG_LOCAL_CACHE_DIR={cache}
-defaults=-O2 traced=
+{macos}defaults=-O2 traced=
 for argument; do
   shift
   case $argument in
@@ -56,6 +56,17 @@ printf '%s\\n' "$said" | grep -Ev '^(ld\\.lld|zig ld) |^$' >&2
 printf '%s\\n' "$said" | grep -E '^(ld\\.lld|zig ld) ' | sed 's| \\([-/]\\)|\\n\\1|g' |
   sed -n 's|^\\(/.*\\.a\\)\\( .*\\)\\{{0,1\\}}$|\\1(all)|p'
 exit $status
+"""
+# Repair replaces the builder's folders, but by then their length has moved the code.
+_MACOS_DRIVER = """library= output= previous=
+for argument; do
+  shift
+  case $previous in -o) output=$argument ;; esac
+  case $argument in -shared|-dynamiclib) library=yes ;; -Wl,-rpath,/*) continue ;; esac
+  previous=$argument
+  set -- "$@" "$argument"
+done
+[ -z "$library" ] || set -- -install_name "@rpath/${output##*/}" "$@"
 """
 
 
@@ -153,7 +164,8 @@ def _write_driver(platform: Platform, language: str) -> Path:
     zig = bundled_tool("zig", "ziglang")
     cache = cache_folder() / "zig" / tool_version("ziglang")
     driver = shlex.join([str(zig), language, *_target_flags(platform)])
-    script = _DRIVER.format(cache=shlex.quote(str(cache)), driver=driver)
+    macos = _MACOS_DRIVER if platform.family == "macosx" else ""
+    script = _DRIVER.format(cache=shlex.quote(str(cache)), driver=driver, macos=macos)
     path = cache / "drivers" / value_sha256(script)[:20] / language.replace("cc", "clang")
     if not path.is_file():
         with replacing(path) as partial:
