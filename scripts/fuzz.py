@@ -33,7 +33,6 @@ DOCUMENTS = ("METADATA", "WHEEL", "RECORD", "packager.json")
 def read_elf(path):
     elf.read_elf(path)
     elf.read_imports(path)
-    elf.read_exports(path)
 
 
 def read_fatbin(path):

@@ -147,18 +147,13 @@ def read_imports(path: Path) -> list[Import]:
         tables = _Tables(elf)
         needs, versions = tables.version_needs(), tables.section_data("SHT_GNU_versym")
         imports = []
-        for number, name, info in tables.symbols(defined=False):
+        for number, name, info in tables.undefined_symbols():
             (index,) = (
                 struct.unpack_from(f"{tables.order}H", versions, 2 * number) if versions else [0]
             )
             library, version = needs.get(index & 0x7FFF, (None, None))
             imports.append(Import(name, version, library, info >> 4 == _STB_WEAK))
         return imports
-
-
-def read_exports(path: Path) -> frozenset[str]:
-    with open_elf(path) as elf:
-        return frozenset(name for _, name, _ in _Tables(elf).symbols(defined=True))
 
 
 class _Tables:
@@ -214,8 +209,8 @@ class _Tables:
         found = next((each for each in self.sections if each.sh_type == kind), None)
         return self.read(found.sh_offset, found.sh_size) if found else b""
 
-    def symbols(self, *, defined: bool) -> Iterator[tuple[int, str, int]]:
-        """Number, name and st_info of dynamic symbols, in bulk: there may be a million."""
+    def undefined_symbols(self) -> Iterator[tuple[int, str, int]]:
+        """Number, name and st_info of each, read in bulk: a table may hold a million."""
         table = next((each for each in self.sections if each.sh_type == "SHT_DYNSYM"), None)
         if table is None:
             return
@@ -225,7 +220,7 @@ class _Tables:
         layout = self.order + ("LBxH16x" if self._elf.elfclass == 64 else "L8xBxH")
         rows = struct.iter_unpack(layout, self.read(table.sh_offset, table.sh_size))
         for number, (start, info, section) in enumerate(rows):
-            if bool(section) == defined and (name := names[start : names.index(b"\0", start)]):
+            if not section and (name := names[start : names.index(b"\0", start)]):
                 yield number, name.decode(errors="replace"), info
 
     def version_needs(self) -> dict[int, tuple[str, str]]:

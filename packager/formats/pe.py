@@ -22,10 +22,13 @@ class Pe:
 
 
 def is_pe(path: Path) -> bool:
-    if path.suffix.lower() not in _SUFFIXES:
-        return False
+    """Under a name of Windows' own, the first two bytes do, so that damage is reported."""
     with path.open("rb") as stream:
-        return stream.read(2) == b"MZ"
+        start = stream.read(64)
+        if not start.startswith(b"MZ"):
+            return False
+        stream.seek(int.from_bytes(start[60:], "little"))
+        return path.suffix.lower() in _SUFFIXES or stream.read(4) == b"PE\0\0"
 
 
 def read_pe(path: Path) -> Pe:

@@ -28,6 +28,8 @@ def test_the_architecture_and_the_system_must_be_the_tags(bench):
     expect(gate, "failed", "demo/demo.dll: is a Windows binary for aarch64")
     for platform in ("win32", "any", "manylinux_2_28_x86_64"):
         expect(bench.check("tag", bench.foreign_wheel(platform, sound)), "failed", platform)
+    expect(bench.check("tag", bench.wheel(sound)), "failed", "libdemo.so: is a Windows binary")
+    expect(bench.check("structure", bench.wheel(files={"demo/towns.txt": "MZuzu"})), "passed")
     module = {"demo/fast.cp312-win_amd64.pyd": sound}
     name = f"demo-1.0-cp313-cp313-{WINDOWS}.whl"
     wheel = bench.foreign_wheel(WINDOWS, sound, files=module, filename=name)
