@@ -5,7 +5,10 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
+
+from packaging.tags import platform_tags
 
 from packager import process
 from packager.errors import PackagerError
@@ -13,11 +16,13 @@ from packager.files import human_size
 from packager.folders import cache_folder
 from packager.platforms import host_arch
 from packager.settings.plan import Job
+from packager.toolchains.bare_libc import libc_name
 from packager.toolchains.bundled_tools import bundled_tool
 from packager.toolchains.choice import refuse_unbuildable, resolve_toolchain
 from packager.toolchains.emulators import OLDEST_CPUS
 from packager.toolchains.lock import Resolver, read_lock
 from packager.toolchains.old_glibc import GLIBCS, nearest_system
+from packager.toolchains.wine import wine_can_run
 
 _ROOM_FOR_A_TOOLCHAIN = 2 * 1024**3
 
@@ -37,9 +42,12 @@ def examine(jobs: Sequence[Job]) -> Iterator[Finding]:
     yield from map(_tool, ("uv", "cmake", "ninja", *(["patchelf"] * (sys.platform == "linux"))))
     for job in jobs:
         yield _toolchain(job)
+        if job.platform.tag not in platform_tags():
+            yield _foreign_smoke(job)
         if job.platform.glibc:
             yield _oldest_libc(job)
-        yield _baseline_cpu(job)
+        if job.platform.system == "Linux":
+            yield _baseline_cpu(job)
         if job.variant.cuda:
             yield _gpu(job)
 
@@ -95,6 +103,23 @@ def _refused(subject: str, name: str, error: PackagerError) -> Finding:
     return Finding(subject, name, "missing", " ".join(detail.split()), error.cure)
 
 
+def _foreign_smoke(job: Job) -> Finding:
+    platform, cure = job.platform, "Run `packager smoke` on the platform; it completes the record."
+    if wine_can_run(platform):
+        if wine := _program("wine64", Path("/usr/lib/wine")) or shutil.which("wine"):
+            return Finding(job.name, "smoke", "ready", f"with {wine}")
+        return Finding(job.name, "smoke", "limited", "no Wine", f"Install Wine. Or: {cure}")
+    if system := nearest_system(platform):
+        return Finding(job.name, "smoke", "on-demand", f"on a Python for {system}")
+    if libc_name(platform):
+        return Finding(job.name, "smoke", "limited", "libraries are loaded, with no Python", cure)
+    return Finding(job.name, "smoke", "limited", f"this machine cannot run {platform}", cure)
+
+
+def _program(name: str, also_in: Path) -> str | None:
+    return shutil.which(name) or shutil.which(also_in / name)
+
+
 def _oldest_libc(job: Job) -> Finding:
     glibc = job.platform.glibc
     if nearest_system(job.platform) == job.platform:
@@ -107,11 +132,11 @@ def _oldest_libc(job: Job) -> Finding:
 def _baseline_cpu(job: Job) -> Finding:
     arch, gate = job.platform.arch, "baseline-cpu"
     level = job.settings.cpu_baseline if arch == "x86_64" else arch
-    if "linux" not in job.platform.family or sys.platform != "linux" or level not in OLDEST_CPUS:
+    if sys.platform != "linux" or level not in OLDEST_CPUS:
         detail = f"no emulator runs {job.platform} on the oldest {level} processor"
         return Finding(job.name, gate, "limited", detail, "Run `packager smoke` on one.")
-    name, places = f"qemu-{arch}", f"{os.environ.get('PATH', '')}:{cache_folder() / 'emulators'}"
-    if found := shutil.which(f"{name}-static") or shutil.which(name, path=places):
+    name = "qemu-arm" if arch.startswith("armv") else f"qemu-{arch}"
+    if found := shutil.which(f"{name}-static") or _program(name, cache_folder() / "emulators"):
         return Finding(job.name, gate, "ready", f"{level}, with {found}")
     if (host_arch(), arch) == ("x86_64", "aarch64"):
         return Finding(job.name, gate, "on-demand", f"{name}, from conda-forge")

@@ -24,6 +24,12 @@ def test_a_gate_that_cannot_run_is_a_limit_and_no_failure(tmp_path):
         assert found[gate]["state"] == "limited" and "packager smoke" in found[gate]["cure"]
 
 
+def test_a_platform_that_can_be_neither_built_nor_run(tmp_path):
+    found = doctor(tmp_path, "--platform=win_arm64", "--set=toolchain.kind=host", code=1)
+    assert found["build"]["state"] == "missing"
+    assert found["smoke"]["state"] == "limited" and "cannot run" in found["smoke"]["detail"]
+
+
 def test_what_is_missing_fails_with_its_cure(tmp_path):
     write_files(tmp_path, {"file": "", "packager.toml": "smoke.gpu-commands = [['true']]"})
     found = doctor(
