@@ -51,10 +51,10 @@ def macho_slice(path: Path, platform: Platform) -> Slice | None:
 
 def has_symbol_table(pe: Path) -> bool:
     """Only MinGW's binaries do. Others have nothing to strip, and may be signed."""
-    import pefile
-
-    with pefile.PE(pe, fast_load=True) as image:
-        return bool(image.FILE_HEADER.PointerToSymbolTable)
+    with pe.open("rb") as stream:
+        signature = int.from_bytes(stream.read(0x40)[0x3C:], "little")
+        stream.seek(signature + 12)  # the file header's PointerToSymbolTable
+        return any(stream.read(4))
 
 
 def holds_bytes(path: Path, text: bytes) -> bool:

@@ -36,7 +36,8 @@ _LLVM_TOOLS = ("ar", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip", "
 _CMAKE_TOOLS = ("ar", "ranlib", "strip", "install_name_tool")
 
 # Left alone, zig adds debug information and a sanitizer, and builds its runtimes anew for each
-# mix of options. Its linker cannot trace, so the archives on its command line are reported.
+# mix of options. It spells processors its own way. Its linker cannot trace, so the archives on
+# its command line are reported.
 _DRIVER = """#!/bin/sh
 export ZIG_GLOBAL_CACHE_DIR={cache} ZIG_LOCAL_CACHE_DIR={cache}
 {macos}defaults=-O2 traced=
@@ -44,6 +45,8 @@ for argument; do
   shift
   case $argument in
     -c|-S|-E) defaults=-g0 ;;
+    -march=armv7-a) continue ;;
+    -march=*) argument=-march=$(echo "${{argument#*=}}" | tr .- __ | sed '{arm_names}') ;;
     -Wl,-t,-t) traced=yes; continue ;;
   esac
   set -- "$@" "$argument"
@@ -57,6 +60,7 @@ printf '%s\\n' "$said" | grep -E '^(ld\\.lld|zig ld) ' | sed 's| \\([-/]\\)|\\n\
   sed -n 's|^\\(/.*\\.a\\)\\( .*\\)\\{{0,1\\}}$|\\1(all)|p'
 exit $status
 """
+_ARM_NAMES = r"s/^arm\(v[0-9_]*\)_a/generic+\1a/"
 # Repair replaces the builder's folders, but by then their length has moved the code.
 _MACOS_DRIVER = """library= output= previous=
 for argument; do
@@ -165,7 +169,9 @@ def _write_driver(platform: Platform, language: str) -> Path:
     cache = cache_folder() / "zig" / tool_version("ziglang")
     driver = shlex.join([str(zig), language, *_target_flags(platform)])
     macos = _MACOS_DRIVER if platform.family == "macosx" else ""
-    script = _DRIVER.format(cache=shlex.quote(str(cache)), driver=driver, macos=macos)
+    script = _DRIVER.format(
+        cache=shlex.quote(str(cache)), driver=driver, macos=macos, arm_names=_ARM_NAMES
+    )
     path = cache / "drivers" / value_sha256(script)[:20] / language.replace("cc", "clang")
     if not path.is_file():
         with replacing(path) as partial:
@@ -188,6 +194,8 @@ def why_not_zig(job: Job) -> str | None:
         return "it is built with zig, which comes with the extra: install wheel-packager[cross]"
     if chosen.packages:
         return f"conda-forge has no {', '.join(chosen.packages)} for it (toolchain.packages)"
+    if "-fsanitize=address" in chosen.flags:
+        return "zig has no AddressSanitizer"
     if chosen.compiler not in {None, "clang"}:
         return f'it is built with zig\'s clang, and toolchain.compiler is "{chosen.compiler}"'
     if chosen.cxx_runtime not in {"auto", "static"}:

@@ -7,7 +7,14 @@ import pytest
 
 from packager.formats.elf import read_elf
 from support.cli import packager, write_files
-from support.platforms import MODULE_SOURCE, build, example, python_project, setuptools_module
+from support.platforms import (
+    MODULE_SOURCE,
+    build,
+    c_libraries,
+    example,
+    python_project,
+    setuptools_module,
+)
 from support.wheels import compile_library
 
 ARCH = "x86_64" if host.machine() == "aarch64" else "aarch64"
@@ -84,6 +91,16 @@ install(FILES ${CMAKE_BINARY_DIR}/answer-${status}.txt DESTINATION demo)
     assert MODULE in wheel.members
     assert wheel.extract("demo/answer-7.txt").read_text() == f"{ARCH} 64\n"
     assert wheel.gates["smoke"] == "passed"
+
+
+def test_ctest_runs_under_qemu_and_a_failure_stops_the_build(tmp_path):
+    files = c_libraries("compile.test = true\ndefine.TOOL = true")
+    files["CMakeLists.txt"] += "enable_testing()\nadd_test(NAME tool COMMAND tool)"
+    packager("compile", "--platform", PLATFORM, cwd=write_files(tmp_path, files))
+
+    write_files(tmp_path, {"outside.c": "int three(void) { return 4; }"})
+    refused = packager("compile", "--platform", PLATFORM, cwd=tmp_path, code=1)
+    assert "CTest exited" in refused.output
 
 
 def test_meson(tmp_path):

@@ -30,6 +30,7 @@ MUSL, MAC = "musllinux_1_2_aarch64", "macosx_11_0_arm64"
         (MUSL, 'toolchain.packages = ["openblas"]', "setuptools", "has no openblas"),
         (MUSL, 'toolchain.compiler = "gcc"', "setuptools", "zig's clang"),
         (MUSL, 'toolchain.cxx-runtime = "private"', "setuptools", "libc\\+\\+ statically"),
+        (MUSL, 'toolchain.flags = ["-fsanitize=address"]', "setuptools", "no AddressSanitizer"),
         (MAC, 'toolchain.kind = "host"', "setuptools", "build for Linux"),
         (MAC, "", "Cython>=3", "requires cython, and extension modules cannot"),
         (MAC, 'compile = { cmake = ".", test = true }', "setuptools", "compile.test"),

@@ -3,12 +3,13 @@
 import platform as host
 import sys
 
+import pytest
 from elftools.elf.elffile import ELFFile
 
 from packager.formats.elf import read_elf
 from packager.formats.macho import read_macho
 from support.cli import packager, write_files
-from support.platforms import build, build_twice, c_libraries, setuptools_module
+from support.platforms import build, build_twice, c_libraries, python_project, setuptools_module
 
 MUSL = f"musllinux_1_2_{host.machine()}"
 
@@ -40,6 +41,24 @@ def test_a_real_module_is_not_built_against_this_machines_python(tmp_path):
     refused = packager("wheel", "--platform", MUSL, cwd=project, code=1)
 
     assert f"extension modules cannot be cross-built for {MUSL}" in refused.output
+
+
+@pytest.mark.parametrize(
+    ("platform", "flag", "macro"),
+    [
+        ("musllinux_1_2_x86_64", "-march=x86-64-v3", "__AVX2__"),
+        ("musllinux_1_2_aarch64", "-march=armv8.2-a+dotprod", "__ARM_FEATURE_DOTPROD"),
+    ],
+)
+def test_gccs_names_for_processors(tmp_path, platform, flag, macro):
+    files = python_project() | {
+        "a.c": f"#ifndef {macro}\n#error\n#endif\n",
+        "packager.toml": f'compile.commands = [["cc", "{flag}", "-c", "a.c", "-o", "{{build}}/a"]]',
+    }
+    packager("compile", "--platform", platform, cwd=write_files(tmp_path, files))
+
+    (built,) = tmp_path.glob(".packager/jobs/*/build/a")
+    assert platform.endswith(read_elf(built).arch)
 
 
 def test_armv6_code_for_the_first_raspberry_pi(tmp_path):
