@@ -104,6 +104,19 @@ def test_an_extension_module_is_built_and_tested_for_each_python(tmp_path):
     assert tested == {f"cp{python.replace('.', '')}": {python} for python in pythons}
 
 
+def test_an_abi3_module_is_built_once_with_the_oldest_python(tmp_path):
+    limited = """
+from setuptools import Extension, setup
+macros = [("LEVEL", "1"), ("Py_LIMITED_API", "0x030B0000")]
+core = Extension("demo._core", ["demo.c"], define_macros=macros, py_limited_api=True)
+setup(packages=["demo"], ext_modules=[core], options={"bdist_wheel": {"py_limited_api": "cp311"}})
+"""
+    root = make_project(tmp_path, EXTENSION | SETUPTOOLS | {"setup.py": limited}, "")
+    built = build(root, "--python", running_python(), "--python", OTHER_PYTHON)
+    assert built.path.name.startswith("demo-1.0-cp311-abi3-")
+    assert [g["result"] for g in built.record["gates"] if g["name"] == "smoke"] == ["passed"] * 2
+
+
 def test_a_ctypes_wheel_is_built_once_and_tested_on_each_python(tmp_path):
     built = build(make_project(tmp_path), "--python", running_python(), "--python", OTHER_PYTHON)
     assert built.path.name.startswith("demo-1.0-py3-none-manylinux_2_28_")

@@ -1,0 +1,89 @@
+"""What is redone after a change, and what `plan` says of it beforehand."""
+
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from packager.folders import cache_folder
+from support.cli import packager, write_files
+from support.git import commit_all
+from support.projects import BYTES_ONLY, COMMAND_SETTINGS, build, make_project, refusal
+
+WORK = {"compile", "backend", "repair", "pack", "check", "smoke"}
+
+
+def foretold(root, *arguments):
+    (job,) = packager("plan", "--json", *arguments, cwd=root).json["jobs"]
+    return {each["stage"]: each["reason"] for each in job["stages"] if each["reruns"]}
+
+
+def test_only_what_a_change_affects_is_redone(tmp_path):
+    root = make_project(tmp_path, {".gitignore": "dist/"})
+    commit_all(root)
+    first = build(root)
+    assert first.stages >= WORK
+    assert foretold(root) == {}
+    shutil.rmtree(root / "dist")
+    shutil.rmtree(root / ".packager")
+    again = build(root)
+    assert (again.stages, again.record["sha256"]) == (set(), first.record["sha256"])
+    assert again.answer() == 42
+
+    assert foretold(root, "--nightly") == {"pack": "changed: version options"}
+    assert build(root, "--nightly").stages & WORK == {"pack", "check", "smoke"}
+    unstripped = ("--set", "repair.strip=none")
+    assert foretold(root, *unstripped)["repair"] == "changed: setting 'repair'"
+    assert build(root, *unstripped).stages & WORK == WORK - {"compile", "backend"}
+    assert build(root, "--no-cache").stages >= WORK
+
+    write_files(root, {"demo.c": "int answer(void) { return 43; }"})
+    assert foretold(root)["compile"] == "changed: sources"
+
+
+def test_a_failed_smoke_test_costs_no_recompile(tmp_path):
+    root = make_project(tmp_path)
+    assert "smoke" in refusal(root, "--set", 'smoke.commands=[["python", "-c", "exit(3)"]]')
+    uses_the_build = 'smoke.commands=[["test", "-f", "{build}/libdemo.so"]]'
+    assert build(root, "--set", uses_the_build).stages & WORK == {"check", "smoke"}
+
+
+def test_a_damaged_cache_is_passed_over(tmp_path):
+    root = make_project(tmp_path, {"demo/unique.txt": str(tmp_path) + os.urandom(8).hex()})
+    sha256 = build(root, gates=BYTES_ONLY).record["sha256"]
+    blob = cache_folder() / "blobs" / sha256[:2] / sha256
+    blob.write_bytes(blob.read_bytes()[::-1])
+    built = build(root, gates=BYTES_ONLY)
+    assert "pack" in built.stages
+    assert built.record["sha256"] == sha256
+
+    for manifest in cache_folder().glob("stages/*.json"):
+        text = manifest.read_text()
+        if sha256 in text:
+            stored = json.loads(text)
+            stored["entry"] = stored["entry"].replace("demo-1.0", "demo-6.6")
+            manifest.write_text(json.dumps(stored))
+    assert build(root, gates=BYTES_ONLY).path.name.startswith("demo-1.0-")
+
+
+def test_another_checkout_does_not_reuse_what_was_built_against_other_files(tmp_path):
+    settings = COMMAND_SETTINGS + 'layout.files.demo = "../data/value.txt"'
+    first = make_project(tmp_path / "one/project", settings=settings)
+    second = shutil.copytree(first, tmp_path / "two/project")
+    write_files(tmp_path, {"one/data/value.txt": "1", "two/data/value.txt": "2"})
+    values = [build(root, gates=BYTES_ONLY).read("demo/value.txt") for root in (first, second)]
+    assert values == [b"1", b"2"]
+
+
+@pytest.mark.parametrize("same_project", [True, False])
+def test_two_processes_at_once_get_the_same_wheel(tmp_path, same_project):
+    root = make_project(tmp_path / "one")
+    other = root if same_project else shutil.copytree(root, tmp_path / "two")
+    with ThreadPoolExecutor() as pool:
+        both = list(pool.map(lambda each: build(each, gates=BYTES_ONLY), (root, other)))
+    assert both[0].record["sha256"] == both[1].record["sha256"]
+    assert [built.answer() for built in both] == [42, 42]
+    if same_project:
+        assert sum("compile" in built.stages for built in both) == 1
