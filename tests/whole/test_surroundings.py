@@ -2,8 +2,8 @@
 
 import os
 
+import packager
 from packager.files import files_under
-from packager.settings import plan
 from support import servers
 from support.cli import write_files
 from support.projects import build, make_project, refusal, skipping
@@ -41,14 +41,13 @@ def test_a_mirror_that_cannot_be_reached_is_named_with_the_cure(tmp_path):
 
 
 def test_a_read_only_tree_builds_into_another_folder(tmp_path, monkeypatch):
-    import packager
-
     root = make_project(tmp_path / "project")
     for path in (*root.rglob("*"), root):
         path.chmod(path.stat().st_mode & 0o555)
     before = files_under(root)
     if os.geteuid() == 0:  # root may write anywhere, so it must be told
-        monkeypatch.setattr(plan.os, "access", lambda path, mode: os.stat(path).st_mode & 0o200)
+        usual = os.access
+        monkeypatch.setattr(os, "access", lambda path, *rest: path != root and usual(path, *rest))
     (wheel,) = packager.build_wheels(
         root, out=tmp_path / "out", skip=["oldest-libc", "baseline-cpu"]
     )
