@@ -134,6 +134,8 @@ def _prove(archive: Path, kind: str, job: Job, options: BuildOptions) -> None:
         try:
             wheel = WheelName.parse(run_errand("sdist-proof", job, options, _backend_wheel))
         except PackagerError as error:
+            if options.no_compile:
+                raise
             raise BuildError(
                 f"{archive.name} does not build. {error.fact}",
                 evidence=error.evidence,
