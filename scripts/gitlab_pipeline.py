@@ -165,6 +165,7 @@ def release(trial):
 
 
 def only_tests(trial):
+    """It needs a release or a nightly before it, to fill the store."""
     before = trial.published()
     passed, log = trial.pipeline("test-only", CI_PIPELINE_SOURCE="web", PACKAGER_RUN="test-only")
     expect(passed and re.search(r"tests\.quick +passed", log), "the stored wheels are tested")
@@ -197,8 +198,8 @@ def failure(trial):
 RUNS = {
     "merge-request": merge_request,
     "release": release,
-    "test-only": only_tests,
     "nightly": nightly,
+    "test-only": only_tests,
     "failure": failure,
 }
 

@@ -36,7 +36,7 @@ def report_command(
         release = Release(read_wheels(list(map(invocation.path, wheels))), find_logs(work))
     else:
         release = read_release(invocation.folder / "dist", work)
-    if not (release.wheels or release.unfinished or bundle):
+    if not (release.wheels or release.failures or bundle):
         raise UsageError("There is nothing to report on.", cure="Run `packager wheel` first.")
     page = render_page(release)
     if bundle:

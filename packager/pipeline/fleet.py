@@ -4,12 +4,13 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from packager import events, process
 from packager.cache.pruning import cache_in_use
 from packager.errors import PackagerError, UsageError, suggestion, system_error
-from packager.files import empty_folder, locked, remove
+from packager.files import locked, remove, write_atomically
 from packager.formats.wheel_name import WheelName
 from packager.pipeline import job as stages
 from packager.pipeline.assets import make_assets
@@ -21,6 +22,7 @@ from packager.settings.gate_tables import check_gate_name
 from packager.settings.plan import Job, ready_work_folder
 from packager.stages.compile.backend import build_system
 from packager.stages.metadata import added_requirements
+from packager.stages.workspace import FAILURE_LOG
 from packager.toolchains.choice import refuse_unbuildable
 from packager.toolchains.lock import Resolver, read_lock
 
@@ -110,10 +112,32 @@ def opened(
             events.emit(events.StageStarted(job.name, "plan"))
             run = Runner(job, options, resolver, threads)
             remove(run.workspace.wheels)
-            empty_folder(run.workspace.logs)
-            yield run
+            remove(job.work / FAILURE_LOG)
+            with _new_logs(run.workspace.logs):
+                yield run
+    except PackagerError as error:
+        with suppress(OSError):
+            write_atomically(job.work / FAILURE_LOG, f"{error}\n".encode(errors="replace"))
+        raise
     finally:
         events.emit(events.JobEnded(job.name))
+
+
+@contextmanager
+def _new_logs(logs: Path) -> Iterator[None]:
+    """A stage that runs starts its log anew; one that is cached keeps the log that it had."""
+    earlier = logs.with_name("earlier-logs")
+    remove(earlier)
+    logs.mkdir(parents=True, exist_ok=True)
+    logs.rename(earlier)
+    logs.mkdir()
+    try:
+        yield
+    finally:
+        for log in earlier.iterdir():
+            if not (logs / log.name).exists():
+                log.rename(logs / log.name)
+        remove(earlier)
 
 
 def check_jobs(jobs: Sequence[Job], options: BuildOptions) -> None:

@@ -59,7 +59,7 @@ def render_page(release: Release) -> str:
         tools=_rows(columns, lambda record: record.toolchain | _own_version(record)),
         libraries=_libraries(columns),
         longest=max((bar.end for column in columns for bar in column.bars), default=0) or 1,
-        unfinished=release.unfinished,
+        failures=release.failures,
         version=__version__,
     )
 
@@ -107,11 +107,11 @@ def _verdict(release: Release) -> tuple[str, str]:
     sentence = f"{len(wheels)} wheel{'s' * (len(wheels) != 1)}"
     if wheels:
         sentence += f": {', '.join(notes) or 'no gate failed'}"
-    if count := len(release.unfinished):
-        sentence += f". {count} job{'s' * (count > 1)} ended without a wheel"
-    if any(wheel.failed for wheel in wheels):
+    if count := len(release.failures):
+        sentence += f". {count} job{'s' * (count > 1)} failed"
+    if count or any(wheel.failed for wheel in wheels):
         return "failed", f"{sentence}."
-    return "not-run" if notes or count or not wheels else "passed", f"{sentence}."
+    return "not-run" if notes or not wheels else "passed", f"{sentence}."
 
 
 def _rows(

@@ -1,8 +1,7 @@
 """What there is to report on: wheels, records and logs. Damage is noted, and stops nothing."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.metadata import parse_email
@@ -10,13 +9,11 @@ from packaging.metadata import parse_email
 from packager.errors import FormatError
 from packager.files import file_sha256, files_under
 from packager.formats.facts import Bundled, read_facts
-from packager.formats.record import GateResult, Record, read_record, record_path
+from packager.formats.record import GateResult, Record, read_record
 from packager.formats.wheel_name import WheelName
 from packager.formats.wheel_reader import open_wheel, read_dist_info
 from packager.report.sizes import Share, shares
-
-_TAIL_BYTES = 16 << 10
-_TAIL_LINES = 40
+from packager.stages.workspace import FAILURE_LOG
 
 
 @dataclass(frozen=True)
@@ -44,18 +41,11 @@ class Wheel:
 
 
 @dataclass(frozen=True)
-class LogEnd:
-    job: str
-    file: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Release:
     wheels: Sequence[Wheel]
     logs: Sequence[Path] = ()
-    unfinished: Sequence[LogEnd] = ()
-    """The last words of each job that has run since it last gave a wheel."""
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """The error of each job whose last run ended in one."""
 
 
 def read_wheels(paths: Sequence[Path]) -> list[Wheel]:
@@ -66,11 +56,17 @@ def read_release(dist: Path, work: Path) -> Release:
     """A wheel that failed a gate never reached `dist`, and is found in its job's folder."""
     paths = [*sorted(dist.glob("*.whl")), *sorted(work.glob("jobs/*/wheels/*.whl"))]
     wheels = read_wheels([path for path in paths if path.is_file()])
-    return Release(wheels, find_logs(work), list(_unfinished(work, wheels)))
+    logs = find_logs(work)
+    failures = {
+        log.parents[1].name: log.read_text(encoding="utf-8", errors="replace")
+        for log in logs
+        if log.match(f"jobs/*/{FAILURE_LOG}")
+    }
+    return Release(wheels, logs, failures)
 
 
 def find_logs(work: Path) -> list[Path]:
-    folders = [*sorted(work.glob("*/*/logs")), work / "logs"]
+    folders = [*sorted(work.glob("jobs/*/logs")), work / "logs"]
     return [log for folder in folders for log in _logs_in(folder)]
 
 
@@ -101,24 +97,3 @@ def _read_wheel(path: Path) -> Wheel:
     if record.sha256 != wheel.sha256:
         return replace(wheel, problem="Its record is about other bytes, and so proves nothing.")
     return replace(wheel, record=record, variant=wheel.variant or record.variant or "")
-
-
-def _unfinished(work: Path, wheels: Sequence[Wheel]) -> Iterator[LogEnd]:
-    jobs = {folder.parent.name: _logs_in(folder) for folder in sorted(work.glob("jobs/*/logs"))}
-
-    def made_by(job: str, record: Record) -> bool:
-        # The host toolchain may settle on a tag other than the job's.
-        own = f"{record.variant}-{record.platform}"
-        return job == own or (own not in jobs and job.startswith(f"{record.variant}-"))
-
-    for job, logs in jobs.items():
-        records = [record_path(w.path) for w in wheels if w.record and made_by(job, w.record)]
-        last = max([*records, *logs], key=lambda path: path.stat().st_mtime_ns, default=None)
-        if last in logs:
-            yield LogEnd(job, last.name, _tail(last))
-
-
-def _tail(log: Path) -> str:
-    with log.open("rb") as stream:
-        stream.seek(max(0, stream.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        return "\n".join(stream.read().decode(errors="replace").splitlines()[-_TAIL_LINES:])

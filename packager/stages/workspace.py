@@ -6,6 +6,9 @@ from pathlib import Path
 from packager.settings.places import Places
 from packager.settings.plan import Job
 
+# The error that ended a job's last run, for `packager report`.
+FAILURE_LOG = "logs/failure.log"
+
 
 @dataclass(frozen=True)
 class Workspace:

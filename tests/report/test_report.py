@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import re
 import zipfile
@@ -128,7 +127,7 @@ def test_text_from_wheels_and_logs_stays_text(tmp_path):
         toolchain={MARKUP: MARKUP},
         commit=MARKUP,
     )
-    write_files(tmp_path, {f"{JOB}/logs/compile.log": b"\xff</pre>" + MARKUP.encode()})
+    write_files(tmp_path, {f"{JOB}/logs/failure.log": b"\xff</pre>" + MARKUP.encode()})
     page = page_of(tmp_path)
     assert not page.tags & {"script", "img", "link"}
     assert not [name for name, _ in page.attributes if name in {"src", "onerror"}]
@@ -153,13 +152,16 @@ def test_a_wheel_without_proof_is_never_shown_as_passing(tmp_path, damage, words
     assert not [value for name, value in page.attributes if name == "class" and "passed" in value]
 
 
-def test_a_job_that_failed_after_its_last_wheel_is_shown(tmp_path):
-    log = write_files(tmp_path, {f"{JOB}/logs/a.log": "error: no"}) / JOB / "logs/a.log"
-    built = record_path(build(tmp_path / "dist")).stat().st_mtime
-    os.utime(log, (built - 9, built - 9))
-    assert "error: no" not in page_of(tmp_path).text
-    os.utime(log, (built + 9, built + 9))
-    assert "error: no" in page_of(tmp_path).text
+def test_a_job_that_failed_is_shown_with_its_error(tmp_path):
+    settings = """
+    toolchain.kind = "host"
+    compile.commands = [["sh", "-c", "echo a.c:1:1: error: no such thing; exit 1"]]
+    """
+    project = '[project]\nname = "demo"\nversion = "1.0"\n'
+    write_files(tmp_path, {"pyproject.toml": project, "packager.toml": settings})
+    packager("wheel", cwd=tmp_path, code=1)
+    page = page_of(tmp_path)
+    assert "1 job failed" in page.text and "a.c:1:1: error: no such thing" in page.text
 
 
 def test_a_bundle_holds_the_logs_even_when_the_settings_are_broken(tmp_path):
