@@ -48,6 +48,9 @@ def test_a_failed_smoke_test_costs_no_recompile(tmp_path):
     assert "smoke" in refusal(root, "--set", 'smoke.commands=[["python", "-c", "exit(3)"]]')
     uses_the_build = 'smoke.commands=[["test", "-f", "{build}/libdemo.so"]]'
     assert build(root, "--set", uses_the_build).stages & WORK == {"check", "smoke"}
+    (logs,) = root.glob(".packager/jobs/*/logs")
+    assert "demo.c" in (logs / "compile.log").read_text()
+    assert not any("exit(3)" in log.read_text() for log in logs.iterdir())
 
 
 def test_a_damaged_cache_is_passed_over(tmp_path):
