@@ -6,7 +6,6 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from packager import process
@@ -16,8 +15,7 @@ from packager.formats.elf import is_elf, read_elf
 from packager.settings.places import Places
 from packager.settings.plan import Job
 from packager.toolchains.bundled_tools import bundled_tool
-from packager.toolchains.conda import Prefix
-from packager.toolchains.interpreters import local_python
+from packager.toolchains.installed import Installed
 from packager.toolchains.kit import BINUTILS, BUILD_ID, Kit, cross_defines
 from packager.toolchains.passed import passed_environment
 from packager.toolchains.provisioned import no_dependencies, pkg_config_environment
@@ -36,14 +34,7 @@ endforeach()
 """
 
 
-@dataclass(frozen=True)
-class FileToolchain:
-    job: Job
-
-    @property
-    def prefixes(self) -> tuple[Prefix, ...]:
-        return ()
-
+class FileToolchain(Installed):
     @property
     def digest(self) -> str:
         compilers = [self._driver(language) for language in ("C", "CXX")]
@@ -57,15 +48,6 @@ class FileToolchain:
     def versions(self) -> Mapping[str, str]:
         compiler = (self._answer(f"C_COMPILER_{part}") for part in ("ID", "VERSION"))
         return {"kind": "file", "cc": " ".join(compiler)}
-
-    def python_identity(self, version: str) -> str:
-        return str(self.python(version))
-
-    def python(self, version: str) -> Path:
-        return local_python(version)
-
-    def target_python(self, version: str) -> Path | None:
-        return None
 
     def install(self) -> Kit:
         tools = {name: Path(self._answer(name.upper())) for name in BINUTILS}

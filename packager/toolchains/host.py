@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from packager import process
@@ -14,8 +13,7 @@ from packager.files import value_sha256
 from packager.platforms import host_arch
 from packager.settings.plan import Job
 from packager.toolchains import cuda
-from packager.toolchains.conda import Prefix
-from packager.toolchains.interpreters import local_python
+from packager.toolchains.installed import Installed
 from packager.toolchains.kit import BINUTILS, BUILD_ID, Kit
 
 _DRIVERS = {"": ("cc", "c++"), "gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
@@ -32,14 +30,7 @@ _SYSTEM_STATE = (
 )
 
 
-@dataclass(frozen=True)
-class HostToolchain:
-    job: Job
-
-    @property
-    def prefixes(self) -> tuple[Prefix, ...]:
-        return ()
-
+class HostToolchain(Installed):
     @property
     def digest(self) -> str:
         return value_sha256([dict(self.versions), self._drivers, str(self._nvcc)])
@@ -84,15 +75,6 @@ class HostToolchain:
         if not found:
             raise BuildError("This machine has no nvcc on PATH.", cure=_CURE)
         return Path(found).resolve()
-
-    def python_identity(self, version: str) -> str:
-        return str(self.python(version))
-
-    def python(self, version: str) -> Path:
-        return local_python(version)
-
-    def target_python(self, version: str) -> Path | None:
-        return None
 
     def install(self) -> Kit:
         toolkit = self._nvcc.parents[1] if self._nvcc else None

@@ -71,6 +71,17 @@ def test_an_extension_module(tmp_path, files):
     assert wheel.gates["smoke"] == "passed"
 
 
+def test_a_library_from_conda_forge_is_grafted_without_what_python_supplies(tmp_path):
+    files = c_libraries('toolchain.packages = ["zlib"]')
+    files["demo.c"] += "\n#include <zlib.h>\nconst char *version(void) { return zlibVersion(); }"
+    files["CMakeLists.txt"] += "find_package(ZLIB)\ntarget_link_libraries(demo PRIVATE ZLIB::ZLIB)"
+    wheel = build(write_files(tmp_path, files), "win_amd64")
+
+    assert wheel.gates["smoke"] == "passed"
+    assert wheel.bundled["zlib.dll"]["license"] == "Zlib"
+    assert "vcruntime140.dll" not in wheel.bundled
+
+
 def test_a_missing_dll_is_named_with_its_user_and_can_be_excluded(tmp_path):
     files = c_libraries()
     files["CMakeLists.txt"] += (

@@ -27,6 +27,7 @@ from packager.stages.values import Graft, Repaired
 from packager.stages.workspace import Workspace
 from packager.toolchains.kit import Kit, Toolchain
 
+_WITH_PYTHON = ("vcruntime140.dll", "vcruntime140_1.dll")
 _GRAFT_HASH = re.compile(r"-[0-9a-f]{32}(?=\.dll$)")
 
 
@@ -55,7 +56,7 @@ def repair_windows(
     )
     if own:
         scratch = empty_folder(workspace.root / "repair")
-        _run_delvewheel(tree, needs, [*held, *needs.excluded], kit, scratch, log)
+        _run_delvewheel(tree, needs, [*held, *needs.excluded, *_WITH_PYTHON], kit, scratch, log)
     binaries = read_pes(tree, job.platform)
     grafts = {
         member: replace(graft, member=member)
@@ -86,7 +87,7 @@ def _run_delvewheel(
     options: list[str | Path] = ["--add-path", chosen, "-w", scratch / "out"]
     options += ["--analyze-existing", "--analyze-existing-exes"]
     # With --ignore-existing in place of this, it fails where one of the wheel's DLLs needs another.
-    options += ["--exclude", ":".join(sorted(left_alone))] if left_alone else []
+    options += ["--exclude", ":".join(sorted(left_alone))]
     if namespaces := _namespace_packages(tree):
         options += ["--namespace-pkg", ":".join(namespaces)]
     env = process.own_environment() | {"PYTHONHASHSEED": "0", "PATH": str(chosen)}

@@ -1,0 +1,26 @@
+"""What toolchains share that are already on this machine: nothing is fetched to build with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.settings.plan import Job
+from packager.toolchains.conda import Prefix
+from packager.toolchains.interpreters import local_python
+
+
+@dataclass(frozen=True)
+class Installed:
+    job: Job
+
+    @property
+    def prefixes(self) -> tuple[Prefix, ...]:
+        return ()
+
+    def python_identity(self, version: str) -> str:
+        return str(self.python(version))
+
+    def python(self, version: str) -> Path:
+        return local_python(version)
+
+    def target_python(self, version: str) -> Path | None:
+        return None
