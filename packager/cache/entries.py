@@ -9,7 +9,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -129,7 +129,7 @@ class StageCache:
         return True
 
     def store(
-        self, key: Key, value: object, files: list[Path], witnesses: Mapping[str, str]
+        self, key: Key, value: object, files: Sequence[Path], witnesses: Mapping[str, str]
     ) -> Entry:
         stored = {path.relative_to(self._work).as_posix(): self._store_file(path) for path in files}
         entry = Entry(value, stored, witnesses)

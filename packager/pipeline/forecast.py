@@ -39,9 +39,9 @@ def _outlooks(run: Runner) -> Iterator[Outlook]:
         python = waiting.pop(0)
         keys = [run.keys.native()] if has_native_step(run.job.settings) else []
         keys += [run.keys.backend(python), run.keys.repaired(python), run.keys.packed(python)]
-        entries = [run.cache.read(key) for key in keys]
+        entries = [run.reuse.cache.read(key) for key in keys]
         usable = [
-            entry is not None and run.cache.is_whole(entry) and run.holds_here(key, entry)
+            entry is not None and run.reuse.holds(key, entry)
             for key, entry in zip(keys, entries, strict=True)
         ]
         for key, entry, cached in zip(keys, entries, usable, strict=True):
@@ -54,5 +54,5 @@ def _outlooks(run: Runner) -> Iterator[Outlook]:
 
 
 def _reason(run: Runner, key: Key, entry: Entry | None) -> str:
-    changed = entry.changed_witnesses if entry else run.changed_parts(key)
+    changed = entry.changed_witnesses if entry else run.reuse.changed_parts(key)
     return f"changed: {', '.join(changed)}" if changed else "not in the cache"

@@ -87,7 +87,8 @@ def _make(kind: str, run: Runner) -> tuple[Path, Revision]:
             archive = write_tarball(run.workspace.wheels / _filename(metadata), members)
         return Made(archive, [archive])
 
-    key = Key("sdist", {**run.keys.backend(run.job.pythons[0]).parts, "kind of sdist": kind})
+    parts = {"kind of sdist": kind, "files of the sdist": run.snapshot.digest}
+    key = Key("sdist", {**run.keys.backend(run.job.pythons[0]).parts, **parts})
     return run.cached(key, Path, make), run.snapshot.revision
 
 

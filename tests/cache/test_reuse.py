@@ -46,8 +46,9 @@ def test_only_what_a_change_affects_is_redone(tmp_path):
 def test_a_failed_smoke_test_costs_no_recompile(tmp_path):
     root = make_project(tmp_path)
     assert "smoke" in refusal(root, "--set", 'smoke.commands=[["python", "-c", "exit(3)"]]')
-    uses_the_build = 'smoke.commands=[["test", "-f", "{build}/libdemo.so"]]'
-    assert build(root, "--set", uses_the_build).stages & WORK == {"check", "smoke"}
+    uses_the_build = 'smoke.commands = [["test", "-f", "{build}/libdemo.so"]]'
+    write_files(root, {"packager.toml": COMMAND_SETTINGS + uses_the_build})
+    assert build(root).stages & WORK == {"check", "smoke"}
     (logs,) = root.glob(".packager/jobs/*/logs")
     assert "demo.c" in (logs / "compile.log").read_text()
     assert not any("exit(3)" in log.read_text() for log in logs.iterdir())

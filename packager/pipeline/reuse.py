@@ -1,0 +1,113 @@
+"""Decides whether an earlier result of a stage holds for this job, and keeps new ones."""
+
+import functools
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packager import events
+from packager.cache.entries import Entry, Key, StageCache
+from packager.cache.witnesses import witness
+from packager.files import value_sha256, write_atomically
+from packager.folders import cache_folder
+from packager.pipeline.keys import Keys, outside_paths
+
+if TYPE_CHECKING:
+    from packager.cache.shared import SharedStore
+
+_LAST_PARTS = "last-keys.json"
+# Repair is quicker done than fetched, and a gate's result holds for one machine.
+_SHARED_STAGES = ("compile", "backend", "pack")
+
+
+class Reuse:
+    def __init__(self, keys: Keys) -> None:
+        self._keys, self._job = keys, keys.job
+        self.cache = StageCache(keys.job.work)
+        self.used: set[str] = set()
+        """The digests of the keys that this run has restored or kept."""
+        self._witnesses: dict[str, str] = {}
+
+    def holds(self, key: Key, entry: Entry) -> bool:
+        # In another checkout, the same `../vendor` names other files.
+        same_files = set(map(str, self._watched(key))) <= entry.witnesses.keys()
+        return same_files and not entry.changed_witnesses and self.cache.is_whole(entry)
+
+    def restore(self, key: Key) -> Entry | None:
+        """Put the result's files in the work folder, from the local cache or the shared store."""
+        shared = self._shared_for(key) if key.digest not in self.used else None
+        if entry := self._restore_local(key):
+            if shared:
+                shared.push(key, entry, only_if_absent=True)
+        elif shared and shared.pull(key) and (entry := self._restore_local(key)):
+            events.note(f"[{self._job.name}] {key.stage}: taken from the shared store")
+        if entry:
+            self._note(key, entry)
+        return entry
+
+    def watch(self, key: Key) -> dict[str, str]:
+        """Call it before the work, so that a change during it makes the result stale."""
+        return witness(self._watched(key))
+
+    def keep(
+        self,
+        key: Key,
+        value: object,
+        files: Sequence[Path],
+        inputs: Iterable[str | Path],
+        watched: dict[str, str],
+    ) -> None:
+        keyed = (self._job.work, cache_folder() / "prefixes")
+        outside = [path for path in inputs if not any(map(Path(path).is_relative_to, keyed))]
+        entry = self.cache.store(key, value, files, witness(outside) | self._witnesses | watched)
+        self._note(key, entry)
+        if shared := self._shared_for(key):
+            shared.push(key, entry, only_if_absent=False)
+
+    def changed_parts(self, key: Key) -> list[str]:
+        """What differs from the last run in this work folder."""
+        last = self._last_parts()
+        return [name for name, now in _part_digests(key).items() if last.get(name, now) != now]
+
+    def _watched(self, key: Key) -> list[Path]:
+        return [*outside_paths(key, self._job), *self._keys.toolchain.watched]
+
+    def _restore_local(self, key: Key) -> Entry | None:
+        entry = self.cache.read(key)
+        return (
+            entry if entry and self.holds(key, entry) and self.cache.restore(key, entry) else None
+        )
+
+    def _shared_for(self, key: Key) -> "SharedStore | None":
+        return (
+            self._shared if self._job.settings.cache.url and key.stage in _SHARED_STAGES else None
+        )
+
+    @functools.cached_property
+    def _shared(self) -> "SharedStore":
+        from packager.cache.shared import SharedStore
+
+        job, chosen = self._job, self._job.settings.cache
+        commit = self._keys.snapshot.revision.commit
+        labels = {"commit": commit, "variant": job.variant.name, "platform": job.platform.tag}
+        return SharedStore(
+            chosen.url, job.project.root, self.cache, read_only=chosen.read_only, labels=labels
+        )
+
+    def _note(self, key: Key, entry: Entry) -> None:
+        self.used.add(key.digest)
+        # Whatever is made from this result goes stale with it.
+        self._witnesses |= entry.witnesses
+        parts = self._last_parts() | _part_digests(key)
+        write_atomically(self._job.work / _LAST_PARTS, json.dumps(parts))
+
+    def _last_parts(self) -> dict[str, str]:
+        try:
+            return dict(json.loads((self._job.work / _LAST_PARTS).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+
+def _part_digests(key: Key) -> dict[str, str]:
+    return {name: value_sha256(part) for name, part in key.parts.items()}
