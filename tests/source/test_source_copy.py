@@ -82,6 +82,7 @@ def test_tags_give_the_version_in_the_copy_and_the_repository_is_untouched(root)
     snapshot, workspace = copy(root, "source.exclude=src")
     assert describe(workspace.source) == "v1.2"
     assert (snapshot.revision.commit, snapshot.revision.dirty) == (commit, False)
+    assert not git(write_files(workspace.source, {"built.o": ""}), "status", "--porcelain")
     git(workspace.source, "tag", "from-the-build")
     git(workspace.source, "commit", "--allow-empty", "-m", "From the build")
     assert before == {n: (root / ".git" / n).read_bytes() for n in files_under(root / ".git")}

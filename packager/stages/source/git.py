@@ -105,15 +105,16 @@ def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) ->
     if not checkout.revision.commit:
         return
     common = checkout.top / _git(checkout.top, "rev-parse", "--git-common-dir").strip()
-    for folder in ("objects/info", "refs", "info"):
+    for folder in ("objects/info", "refs"):
         (private / folder).mkdir(parents=True)
     (private / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
     (private / "HEAD").write_text(checkout.head + "\n", encoding="utf-8")
     (private / "packed-refs").write_text(checkout.refs, encoding="utf-8")
-    (private / "info/exclude").write_text("*\n")
+    # What the build writes is no dirt. An ignore rule would do too, but backends obey those.
+    settings = "[status]\nshowUntrackedFiles = no\n"
     if len(checkout.revision.commit) > 40:
-        settings = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
-        (private / "config").write_text(settings)
+        settings += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+    (private / "config").write_text(settings)
     if (common / "shallow").is_file():
         shutil.copyfile(common / "shallow", private / "shallow")
     _git(copy, "read-tree", "HEAD")
