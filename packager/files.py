@@ -52,6 +52,13 @@ def is_executable(path: Path) -> bool:
     return bool(path.stat().st_mode & stat.S_IXUSR)
 
 
+def unwritable_part(folder: Path) -> Path | None:
+    """What keeps a folder from being made or written to, if anything does."""
+    whole = folder.absolute()
+    nearest = next(path for path in (whole, *whole.parents) if os.path.lexists(path))
+    return None if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK) else nearest
+
+
 def copy_file(source: Path, destination: Path) -> None:
     """Copy content and the execute bit. The copy is a new, writable file with a new time."""
     destination.parent.mkdir(parents=True, exist_ok=True)

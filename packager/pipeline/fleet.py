@@ -10,7 +10,7 @@ from pathlib import Path
 from packager import events, process
 from packager.cache.pruning import cache_in_use
 from packager.errors import PackagerError, UsageError, suggestion, system_error
-from packager.files import locked, remove, write_atomically
+from packager.files import locked, remove, unwritable_part, write_atomically
 from packager.formats.wheel_name import WheelName
 from packager.pipeline import job as stages
 from packager.pipeline.assets import make_assets
@@ -31,6 +31,11 @@ Work = Callable[[Runner], Iterator[BuiltWheel]]
 
 def build_jobs(jobs: Sequence[Job], options: BuildOptions) -> list[JobResult]:
     """Plan to smoke. A job that fails is in the result, with its error."""
+    if obstacle := unwritable_part(options.out or jobs[0].project.dist):
+        raise UsageError(
+            f"{obstacle} is not a folder that wheels can be written to.",
+            cure="Name another with --out.",
+        )
     results = run_jobs(jobs, options, _build)
     _warn_of_twins(results)
     return results

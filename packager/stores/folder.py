@@ -11,7 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager import events
-from packager.files import file_sha256, files_under, locked, replacing, write_atomically
+from packager.files import (
+    file_sha256,
+    files_under,
+    locked,
+    replacing,
+    unwritable_part,
+    write_atomically,
+)
 from packager.stores.store import Blob, HashedFile, Headers, Listed, StoreError
 
 _LOCK = ".lock"
@@ -31,9 +38,7 @@ class FolderStore:
         return self.root.absolute().as_uri() + "/"
 
     def check_access(self) -> None:
-        root = self.root.absolute()
-        nearest = next(path for path in (root, *root.parents) if os.path.lexists(path))
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        if nearest := unwritable_part(self.root):
             raise StoreError(
                 f"{nearest} is not a folder that can be written to.", cure="Choose another place."
             )
