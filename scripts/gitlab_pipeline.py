@@ -6,6 +6,7 @@ are MinIO and pypiserver on loopback. It needs git and rsync, and fetches Node.j
 """
 
 import argparse
+import importlib.metadata
 import json
 import os
 import re
@@ -138,9 +139,14 @@ class Trial:
 
     def installed_product(self, index_url, requirement):
         with tempfile.TemporaryDirectory() as folder:
-            pip = [sys.executable, "-m", "pip", "--isolated", "install", "-q", "--no-cache-dir"]
-            only = ["--only-binary", ":all:", "--no-deps", "--disable-pip-version-check"]
-            call(*pip, *only, "--target", folder, "--index-url", index_url, requirement)
+            pip = [sys.executable, "-m", "pip", "install", "-qq", "--disable-pip-version-check"]
+            pip += ["--only-binary", ":all:", "--target", folder]
+            alone = CLEAN | {"PIP_CONFIG_FILE": os.devnull}
+            call(*pip, "--isolated", "--no-deps", "--index-url", index_url, requirement, env=alone)
+            # NVIDIA's libraries come from the usual index, which is never asked for the example.
+            (installed,) = importlib.metadata.distributions(path=[folder])
+            if installed.requires:
+                call(*pip, *installed.requires)
             return call(sys.executable, "-c", PRODUCT, cwd=folder).stdout.strip()
 
 
