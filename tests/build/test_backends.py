@@ -85,6 +85,7 @@ STRAY = {
 )
 def test_the_toolchain_reaches_the_compiler_and_the_host_does_not(tmp_path, files, settings):
     root = make_project(tmp_path / "mon projet été", EXTENSION | files, settings)
+    commit_all(root)
     before = files_under(root)
     built = build(root, env=STRAY)
     assert built.prints("import demo; print(demo.facts)") == "(14, 28, 7)"
