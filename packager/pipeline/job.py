@@ -10,6 +10,7 @@ from packager.stages.licenses import gather_licenses
 from packager.stages.metadata import apply_metadata
 from packager.stages.pack import Packed, pack, wheel_facts
 from packager.stages.repair import repair
+from packager.stages.source.copy import delete_again
 from packager.stages.values import Compiled, Repaired
 
 
@@ -23,15 +24,19 @@ def native(run: Runner) -> Compiled:
     run.start_clean()
     if not has_native_step(run.job.settings):
         return Compiled()
-    return run.cached(run.keys.native(), Compiled, make)
+    step = run.cached(run.keys.native(), Compiled, make)
+    delete_again(step.deleted, run.snapshot, run.workspace)
+    return step
 
 
 def compiled(run: Runner, python: str) -> tuple[Compiled, Compiled]:
     def make() -> Made[Compiled]:
-        context = run.context()
+        context, folders = run.context(), (run.workspace.build, run.workspace.install)
+        before = set(everything_in(*folders))
         with run.stage("backend"):
             step = Backend(context, run.toolchain, run.resolver, python).build_wheel()
-        return Made(step, backend_products(context, step), step.outside_inputs)
+        added = [path for path in everything_in(*folders) if path not in before]
+        return Made(step, backend_products(context, step, added), step.outside_inputs)
 
     return native(run), run.cached(run.keys.backend(python), Compiled, make)
 

@@ -4,6 +4,7 @@ Keys name no path of this machine, and are known before anything is built.
 """
 
 import functools
+import glob
 import os
 import platform
 import re
@@ -60,8 +61,9 @@ class Keys:
             "backend's requirements": [pin.requirement for pin in pins],
             # It also pins those that the backend names only when it is asked.
             "packager.lock": _locked_requirements(self.resolver, python),
-            # Backends take versions from git.
+            # Backends take versions, and lists of files, from git.
             "commit or tags": [asdict(checkout.revision), checkout.refs] if checkout else None,
+            "staged files": checkout.staged if checkout else None,
         }
         return Key("backend", {**self.native().parts, **parts, **self._settings(_BACKEND_KEYS)})
 
@@ -114,7 +116,15 @@ def outside_paths(key: Key, job: Job) -> set[Path]:
         elif isinstance(value, str) and "://" not in value and "\n" not in value:
             for text in _OUTSIDE_PATH.findall(value):
                 found.add(_existing_part(job.project.root, text, text + "*" in value))
+            if _OUTSIDE_PATH.match(value) and "{" not in value and re.search(r"[*?[]", value):
+                # The folder before the wildcard may be the one that holds the project.
+                found.update(_matches(job.project.root, value))
     return {path for path in found if path and not job.project.root.is_relative_to(path)}
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    return [Path(os.path.normpath(root / name)) for name in names]
 
 
 def _existing_part(root: Path, text: str, before_wildcard: bool) -> Path | None:

@@ -22,6 +22,7 @@ from packager.pipeline.keys import Keys
 from packager.pipeline.options import BuildOptions
 from packager.pipeline.reuse import Reuse
 from packager.settings.plan import Job
+from packager.settings.publish_tables import target_kind
 from packager.stages.compile.environment import BuildContext
 from packager.stages.source.copy import sync_source
 from packager.stages.source.snapshot import Snapshot, take_snapshot
@@ -137,6 +138,7 @@ def everything_in(*folders: Path) -> list[Path]:
 def output_folders(job: Job, options: BuildOptions) -> list[Path]:
     """Folders inside the project that packager writes to, and that must not count as source."""
     root = job.project.root
-    urls = [target.url for target in job.project.settings.publish.values()]
+    published = job.project.settings.publish.values()
+    urls = [target.url for target in published if target_kind(target.url) == "folder"]
     targets = [root / url for url in (*urls, job.settings.cache.url) if url]
     return [job.project.dist, cache_folder(), *filter(None, [options.out]), *targets]

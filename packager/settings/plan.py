@@ -181,6 +181,10 @@ def _check_references(job: Job, layers: Sequence[Layer], problems: Problems) -> 
 
     if not (root / settings.package).resolve().is_relative_to(root):
         report("must be a folder inside the project", "package")
+    if settings.compile.cmake and Path(os.path.normpath(root / settings.compile.cmake)) in (
+        root.parents
+    ):
+        report("holds the project; move the settings there, and set `package`", "compile", "cmake")
     for patch in settings.source.patches:
         if not (root / patch).is_file():
             report(f"'{patch}' does not exist", "source", "patches")

@@ -18,6 +18,8 @@ class Compiled:
     """None if no CMake or Meson was seen to run."""
     wheel: str = ""
     """The file that the backend made."""
+    deleted: tuple[str, ...] = ()
+    """Source files that packager's own step took out of the copy."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packager.toolchains.wrappers import HOST_FOLDERS
+from packager.toolchains.wrappers import in_host_folder
 
 _PATH_ARGUMENT = re.compile(r"(?:-I|-L|-isystem|-include|-idirafter)?(/.+)")
 # GNU ld writes (archive)member; other linkers write archive(member).
@@ -59,7 +59,7 @@ def _lines(path: Path) -> list[str]:
 
 def _is_system_folder(path: str) -> bool:
     """The package manager's own state stands for these, and they are slow to walk."""
-    return path.startswith("/dev/") or (path.startswith(HOST_FOLDERS) and Path(path).is_dir())
+    return path.startswith("/dev/") or (in_host_folder(path) and Path(path).is_dir())
 
 
 def _tunes_for_builder(command: Sequence[str]) -> bool:

@@ -80,6 +80,10 @@ class Wrapping:
     recompile: bool
 
 
+def in_host_folder(path: str) -> bool:
+    return any(f"{path}/".startswith((f"{each}/", f"{each}64/")) for each in HOST_FOLDERS)
+
+
 def wrap_toolchain(kit: Kit, wrapping: Wrapping) -> dict[str, str]:
     """Write the scripts, and return the environment that leads builds to them."""
     folder = empty_folder(wrapping.folder)

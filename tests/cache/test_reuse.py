@@ -91,3 +91,46 @@ def test_two_processes_at_once_get_the_same_wheel(tmp_path, same_project):
     assert [built.answer() for built in both] == [42, 42]
     if same_project:
         assert sum("compile" in built.stages for built in both) == 1
+
+
+def test_a_compile_from_the_cache_leaves_what_a_real_one_does(tmp_path):
+    settings = """
+compile.before = [["rm", "demo/stub.py"], ["cp", "-r", "meshes", "{build}"]]
+layout.files.demo = "{build}/meshes"
+"""
+    files = {"demo/stub.py": "", "meshes/cube.obj": "", "meshes/cube.mtl": ""}
+    root = make_project(tmp_path, files, COMMAND_SETTINGS + settings)
+    packager("compile", cwd=root)
+    built = build(root, gates=BYTES_ONLY)
+    assert "compile" not in built.stages
+    assert built.members & {"demo/stub.py", "demo/meshes/cube.obj"} == {"demo/meshes/cube.obj"}
+
+
+def test_a_wildcard_beside_the_project_is_watched(tmp_path):
+    root = make_project(tmp_path / "demo", None, COMMAND_SETTINGS + 'layout.files.demo = "../*.h"')
+    for text in (b"one", b"two"):
+        write_files(tmp_path, {"api.h": text})
+        assert build(root, gates=BYTES_ONLY).read("demo/api.h") == text
+
+
+def test_a_search_path_from_another_checkout_does_not_lead_to_its_libraries(tmp_path):
+    settings = """
+compile.commands = [
+  ["cc", "-shared", "-fPIC", "inner.c", "-o", "{build}/libinner.so"],
+  ["cc", "-shared", "-fPIC", "demo.c", "-o", "{build}/libdemo.so", "-L{build}", "-linner",
+   "-Wl,-rpath,{build}"],
+]
+layout.files."demo/lib" = "{build}/libdemo.so"
+licenses.bundled.libinner = { spdx = "MIT", files = "LICENSE" }
+"""
+    files = {
+        "demo.c": "int inner(void); int answer(void) { return inner(); }",
+        "inner.c": "int inner(void) { return 1; }",
+    }
+    first = make_project(tmp_path / "one", files, settings)
+    second = shutil.copytree(first, tmp_path / "two")
+    packager("compile", cwd=first)
+    packager("compile", cwd=write_files(first, {"inner.c": "int inner(void) { return 2; }"}))
+    built = build(second, gates=BYTES_ONLY)
+    assert "compile" not in built.stages
+    assert built.answer() == 1

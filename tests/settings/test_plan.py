@@ -85,6 +85,7 @@ def test_requires_python_trims_the_list_or_picks_one(tmp_path, allowed, listed, 
         ("source.patches = 'fix.patch'", [], "'fix.patch' does not exist"),
         ("toolchain = { kind = 'host', packages = 'zlib' }", [], "needs toolchain.kind"),
         ("compile.test = true", [], "need compile.cmake"),
+        ("compile.cmake = '..'", [], "move the settings there"),
         ("features.CUDA = true", [], "unless smoke.features"),
         ("tests.full.includes = 'quick'", [], "there is no [tests.quick]"),
         (

@@ -6,6 +6,8 @@ import pytest
 from packager import events
 from packager.errors import BuildError, UsageError
 from packager.files import files_under
+from packager.pipeline.options import BuildOptions
+from packager.pipeline.runner import output_folders
 from packager.stages.source.copy import changed_files, sync_source
 from packager.stages.source.snapshot import take_snapshot
 from packager.stages.workspace import Workspace
@@ -34,7 +36,7 @@ def copy(root, *overrides, outputs=()):
 
 def copied(root, *overrides):
     source = copy(root, *overrides)[1].source
-    return {name for name in files_under(source) if not name.startswith(".git/")}
+    return {name for name in files_under(source) if ".git" not in name.split("/")}
 
 
 def describe(folder):
@@ -235,3 +237,30 @@ def test_a_patch_that_does_not_apply_is_named(root):
     write_files(root, {"setup.py": "other\n", "fix.patch": PATCH})
     with pytest.raises(BuildError, match=r"fix\.patch does not apply"):
         copy(root, "source.patches=fix.patch")
+
+
+def test_git_lists_staged_files_and_those_of_submodules_in_the_copy_too(with_submodule):
+    root = write_files(with_submodule, {"staged.json": "", "untracked.json": ""})
+    git(root, "add", "staged.json")
+    snapshot, workspace = copy(root)
+    for folder, *question in [
+        (".", "ls-files", "--recurse-submodules"),
+        ("vendor/lib", "ls-files"),
+        ("vendor/lib", "rev-parse", "HEAD"),
+    ]:
+        assert git(workspace.source / folder, *question) == git(root / folder, *question)
+    assert changed_files(snapshot, workspace) == []
+
+
+def test_what_an_earlier_build_left_in_the_tree_is_older_than_the_sources(root):
+    leftovers = ["src/z.o", "z.so.1", "zeta/build/lib/demo.py"]
+    source = copy(write_files(root, dict.fromkeys(leftovers, "stale")))[1].source
+    times = {name: (source / name).stat().st_mtime for name in (*FILES, *leftovers)}
+    assert max(times[name] for name in leftovers) < min(times[name] for name in FILES)
+
+
+def test_a_folder_called_pypi_is_not_taken_for_that_target(root):
+    settings = "publish = { a.url = 'pypi', b.url = 'site' }"
+    job = job_for(root, {"packager.toml": settings, "pypi/a.py": "", "site/a.whl": ""})
+    files = take_snapshot(job, output_folders(job, BuildOptions())).files
+    assert set(files) == {*FILES, "packager.toml", "pypi/a.py"}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from packager.errors import BuildError, UsageError
 from packager.files import empty_folder, files_under
+from packager.formats.license_catalogue import is_license_name
 from packager.settings.layers import Problems, read_toml
 from packager.settings.plan import Job
 from packager.stages.compile.environment import BuildContext
@@ -162,10 +163,13 @@ def _meson_options(context: BuildContext) -> list[str]:
     return [f"-D{name}={value}" for name, value in options.items()]
 
 
-def backend_products(context: BuildContext, compiled: Compiled) -> list[Path]:
-    """The wheel, and what the backend left behind that layout or repair may still want."""
+def backend_products(context: BuildContext, compiled: Compiled, added: list[Path]) -> list[Path]:
+    """The wheel, and what the backend left behind that a later stage may still want.
+
+    `added` is what it wrote into `{build}` and `{install}`.
+    """
     workspace, places, platform = context.workspace, context.places, context.workspace.job.platform
-    left = changed_files(context.snapshot, workspace)
+    left = [*added, *changed_files(context.snapshot, workspace)]
     left += [workspace.backend_build / name for name in files_under(workspace.backend_build)]
     patterns = [each for group in context.settings.layout.files.values() for each in group]
     laid_out = {path for each in patterns for path in layout_matches(each, places, platform)}
@@ -173,6 +177,7 @@ def backend_products(context: BuildContext, compiled: Compiled) -> list[Path]:
         path
         for path in left
         if re.search(r"\.(so(\.\d+)*|dll|dylib)$", path.name)
+        or is_license_name(path.name)
         or not laid_out.isdisjoint([path, *path.parents])
     ]
     return [workspace.backend_wheel / compiled.wheel, *kept]

@@ -4,6 +4,7 @@ The build folder always starts empty, so it cannot remember an old option or a d
 ccache, beneath the compilers, is what makes a rebuild quick.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 from packager.errors import BuildError
@@ -11,11 +12,11 @@ from packager.files import empty_folder, files_under, remove
 from packager.settings.model import Settings
 from packager.stages.compile.environment import BuildContext, cmake_arguments
 from packager.stages.compile.steps import Steps
-from packager.stages.source.copy import changed_files
+from packager.stages.source.copy import changed_files, deleted_files
 from packager.stages.values import Compiled
 from packager.toolchains.bundled_tools import bundled_tool
 
-_INTERMEDIATES = (".o", ".obj", ".o.d", ".gch", ".ninja", ".ninja_deps", ".ninja_log")
+_INTERMEDIATES = (".ninja", ".ninja_deps", ".ninja_log")
 
 
 def has_native_step(settings: Settings) -> bool:
@@ -33,7 +34,7 @@ def compile_native(context: BuildContext) -> Compiled:
         steps.run(f"The command '{command[0]}'", places.expand_all(command))
     if step.cmake is not None:
         _run_cmake(steps, places.path(step.cmake))
-    return steps.summary()
+    return replace(steps.summary(), deleted=deleted_files(context.snapshot, workspace))
 
 
 def _run_cmake(steps: Steps, folder: Path) -> None:
@@ -63,7 +64,7 @@ def uses_install_tree(settings: Settings) -> bool:
 
 
 def native_products(context: BuildContext) -> list[Path]:
-    """What later stages may need: everything but the compiler's intermediate files."""
+    """What later stages may need: everything but CMake's and Ninja's own files."""
     workspace = context.workspace
     built = [
         workspace.build / name

@@ -26,7 +26,7 @@ from packager.stages.repair.search_paths import ORIGIN, add_search_paths, point_
 from packager.stages.values import Graft, Repaired
 from packager.stages.workspace import Workspace
 from packager.toolchains.kit import Kit, Toolchain
-from packager.toolchains.wrappers import HOST_FOLDERS
+from packager.toolchains.wrappers import in_host_folder
 
 _LIBPYTHON = re.compile(r"libpython\d+(\.\d+)?\w*\.so.*")  # auditwheel drops this need
 _ALPINE_ARCHES = {"armv7l": "armv7", "i686": "x86"}
@@ -81,7 +81,7 @@ def _find_needs(
     def describe(elf: Elf, location: Path | None) -> Binary:
         outside = (name for name in elf.needed if not policy.allows_library(name))
         needed = [name for name in outside if not _LIBPYTHON.fullmatch(name)]
-        return Binary(needed, list(_own_folders(elf, location, kit)))
+        return Binary(needed, list(_own_folders(elf, location, job, kit)))
 
     def find(folder: Path, soname: str) -> tuple[Path, Binary] | None:
         path = folder / soname
@@ -99,13 +99,15 @@ def _find_needs(
     )
 
 
-def _own_folders(elf: Elf, location: Path | None, kit: Kit) -> Iterator[Path]:
+def _own_folders(elf: Elf, location: Path | None, job: Job, kit: Kit) -> Iterator[Path]:
     for entry in elf.search_paths:
         if ORIGIN.match(entry):
             if location:
                 yield location / ORIGIN.sub(".", entry)
-        elif entry.startswith("/") and not (kit.isolated and entry.startswith(HOST_FOLDERS)):
-            yield Path(entry)
+        elif entry.startswith("/") and not (kit.isolated and in_host_folder(entry)):
+            # A cached binary may name another checkout's work folder, which has since moved on.
+            _, is_work, rest = entry.rpartition(f"/{job.work.parent.name}/{job.name}/")
+            yield job.work / rest if is_work else Path(entry)
 
 
 def _confirm_grafts(tree: WheelTree, needs: Needs) -> tuple[Graft, ...]:

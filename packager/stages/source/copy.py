@@ -1,6 +1,9 @@
 """Makes the job's copy hold the snapshot, and nothing else."""
 
 import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from packager import process
@@ -9,6 +12,10 @@ from packager.files import copy_file, files_under, remove
 from packager.stages.source.git import git_program, mirror_repository
 from packager.stages.source.snapshot import Snapshot, file_state
 from packager.stages.workspace import Workspace
+
+# What an earlier build may have left in the user's tree. make and setuptools go by times.
+_LEFTOVER = re.compile(r"(^|/)build/(lib|temp|bdist)\b|\.(o|lo|a|la|so(\.\d+)*|dll|pyd|dylib)$")
+_LONG_AGO = 946684800  # the year 2000
 
 
 def sync_source(snapshot: Snapshot, workspace: Workspace) -> None:
@@ -39,11 +46,25 @@ def changed_files(snapshot: Snapshot, workspace: Workspace) -> list[Path]:
     return [
         source / name
         for name in files_under(source)
-        if not name.startswith(".git/")
+        if ".git" not in name.split("/")
         and (
             name not in snapshot.files or snapshot.files[name] != file_state(source / name, source)
         )
     ]
+
+
+def deleted_files(snapshot: Snapshot, workspace: Workspace) -> tuple[str, ...]:
+    """What a build step took out of the copy."""
+    return tuple(name for name in snapshot.files if not os.path.lexists(workspace.source / name))
+
+
+def delete_again(names: Iterable[str], snapshot: Snapshot, workspace: Workspace) -> None:
+    """For a step that came from the cache, which holds only what the step wrote."""
+    for path in (workspace.source / name for name in names if name in snapshot.files):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+            with suppress(OSError):
+                os.removedirs(path.parent)
 
 
 def _copy(origin: Path, copy: Path, state: str, source: Path) -> None:
@@ -52,6 +73,8 @@ def _copy(origin: Path, copy: Path, state: str, source: Path) -> None:
         copy.symlink_to(state.removeprefix("link:"))
         return
     copy_file(origin, copy)
+    if _LEFTOVER.search(copy.relative_to(source).as_posix()):
+        os.utime(copy, (_LONG_AGO, _LONG_AGO))
     if file_state(copy, source) != state:
         raise BuildError(f"{origin} changed while it was being read.", cure="Run the build again.")
 

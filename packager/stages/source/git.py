@@ -21,6 +21,8 @@ class Checkout:
     refs: str
     """Tags and the current branch, in the form of packed-refs."""
     head: str
+    staged: tuple[str, ...] = ()
+    """Files that were added and are not yet committed, relative to `top`."""
 
 
 def git_program() -> str | Path:
@@ -41,6 +43,10 @@ def _git(folder: Path, *arguments: str | Path) -> str:
     return finished.output
 
 
+def _names(folder: Path, *arguments: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, _git(folder, *arguments).split("\0"))))
+
+
 def find_checkout(root: Path, outputs: Sequence[Path] = ()) -> Checkout | None:
     """None when the project is in no repository, or is ignored by the one around it.
 
@@ -52,7 +58,7 @@ def find_checkout(root: Path, outputs: Sequence[Path] = ()) -> Checkout | None:
     if top != root and _run(root, "check-ignore", "-q", ".").ok:
         return None
     subfolder = "" if top == root else root.relative_to(top).as_posix()
-    latest = _run(root, "log", "-1", "--no-show-signature", "--format=%H %ct %D")
+    latest = _run(root, "log", "-1", "--no-show-signature", "--format=%H %ct")
     if not latest.ok:
         return Checkout(top, subfolder, Revision(dirty=True), "", "")
     commit, time = latest.output.split()[:2]
@@ -70,7 +76,10 @@ def find_checkout(root: Path, outputs: Sequence[Path] = ()) -> Checkout | None:
         tuple(name.removeprefix("refs/tags/") for _, name, *_ in tags),
         tuple(tag[1].removeprefix("refs/tags/") for tag in tags if commit in tag),
     )
-    return Checkout(top, subfolder, revision, "".join(refs), f"ref: {branch}" if branch else commit)
+    head = f"ref: {branch}" if branch else commit
+    added = ["diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", "HEAD", "--", "."]
+    staged = _names(root, *added) if revision.dirty else []
+    return Checkout(top, subfolder, revision, "".join(refs), head, tuple(staged))
 
 
 def _is_dirty(root: Path, outputs: Sequence[Path]) -> bool:
@@ -82,9 +91,8 @@ def _is_dirty(root: Path, outputs: Sequence[Path]) -> bool:
 
 def listed_files(root: Path) -> list[str]:
     """Tracked and unignored files, those of submodules and nested repositories too."""
-    listing = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     names = []
-    for name in dict.fromkeys(filter(None, listing.split("\0"))):
+    for name in _names(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"):
         path = root / name
         if not path.is_symlink() and (path / ".git").exists():
             names += [f"{name.rstrip('/')}/{inner}" for inner in listed_files(path)]
@@ -99,7 +107,7 @@ def listed_files(root: Path) -> list[str]:
 
 
 def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) -> None:
-    """Let `git describe` work in the copy, with no way to write to the user's repository."""
+    """Let git answer in the copy as at home, with no way to write to the user's repository."""
     private = copy / ".git"
     remove(private)
     if not checkout.revision.commit:
@@ -111,7 +119,7 @@ def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) ->
     (private / "HEAD").write_text(checkout.head + "\n", encoding="utf-8")
     (private / "packed-refs").write_text(checkout.refs, encoding="utf-8")
     # What the build writes is no dirt. An ignore rule would do too, but backends obey those.
-    settings = "[status]\nshowUntrackedFiles = no\n"
+    settings = "[status]\nshowUntrackedFiles = no\n[submodule]\nactive = .\n"
     if len(checkout.revision.commit) > 40:
         settings += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
     (private / "config").write_text(settings)
@@ -119,7 +127,20 @@ def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) ->
         shutil.copyfile(common / "shallow", private / "shallow")
     _git(copy, "read-tree", "HEAD")
     # Patched, excluded and filtered files must not make a clean commit look dirty.
-    tracked = list(filter(None, _git(copy, "ls-files", "-z").split("\0")))
+    tracked = _names(copy, "ls-files", "-z")
     settled = [name for name in tracked if not checkout.revision.dirty or name not in copied]
-    for start in range(0, len(settled), 2000):
-        _git(copy, "update-index", "--assume-unchanged", "--", *settled[start : start + 2000])
+    _update_index(copy, ["--assume-unchanged"], settled)
+    # setuptools-scm ships the data files that git lists, those of submodules too.
+    for name in (name for name in (*tracked, *checkout.staged) if name not in copied):
+        home = checkout.top / name
+        is_submodule = (copy / name).is_dir() and (home / ".git").exists()
+        if is_submodule and (inner := find_checkout(home)):
+            below = (each[len(name) + 1 :] for each in copied if each.startswith(f"{name}/"))
+            mirror_repository(inner, copy / name, frozenset(below))
+    staged = [name for name in checkout.staged if name in copied or (copy / name / ".git").exists()]
+    _update_index(copy, ["--add", "--remove", "--replace"], staged)
+
+
+def _update_index(copy: Path, options: Sequence[str], names: Sequence[str]) -> None:
+    for start in range(0, len(names), 2000):
+        _git(copy, "update-index", *options, "--", *names[start : start + 2000])
