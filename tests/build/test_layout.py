@@ -35,6 +35,7 @@ FILES = {
     "plugin.c": '#include "demo.h"\nint through_plugin(void) { return count(); }',
     "tool.c": '#include <stdio.h>\n#include "demo.h"\nint main() { printf("%d", count()); }',
     "demo/__init__.py": LOADER + "plugin = ctypes.CDLL(__path__[0] + '/plugins/libplugin.so')\n",
+    "third-party/vendor.h": "",
     "demo/notes.txt": "Not for the wheel.",
 }
 SETTINGS = """
@@ -44,13 +45,16 @@ layout.exclude = "demo/*.txt"
 "demo/lib" = "{build}/libdemo.so*"
 "demo/plugins" = "{build}/libplugin.so"
 "demo/bin" = "{build}/tool"
-"demo" = "{install}/include"
+"demo" = ["{install}/include", "headers"]
 """
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("layout"), FILES, SETTINGS)
+    (root / "headers").mkdir()
+    for name, target in {"vendor": "../third-party", "loop": "."}.items():
+        (root / "headers" / name).symlink_to(target)
     usual = os.umask(0o077)
     try:
         return build(root)
@@ -65,6 +69,7 @@ def test_files_go_where_the_layout_says_and_a_chain_of_links_becomes_one_file(bu
         "demo/plugins/libplugin.so",
         "demo/bin/tool",
         "demo/include/demo.h",
+        "demo/headers/vendor/vendor.h",
     }
     shares_state = "import demo; demo.lib.count(); print(demo.plugin.through_plugin())"
     assert built.prints(shares_state) == "2"
@@ -89,7 +94,9 @@ def test_a_failing_ctest_stops_the_build(tmp_path):
 
 def test_every_pattern_that_matches_nothing_is_named(tmp_path):
     settings = COMMAND_SETTINGS + 'layout.files.demo = ["{build}/lib/libdemo.so", "include/*.h"]'
+    settings += '\nlayout.files.empty = "{install}"'
     said = refusal(make_project(tmp_path, settings=settings))
+    assert 'layout.files."empty"' in said
     assert "{build}/lib/libdemo.so (there is {build}/libdemo.so)" in said
     assert "include/*.h" in said
 

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from packager import events
 from packager.errors import BuildError
 from packager.files import copy_file, files_under, matches_any, remove
 from packager.formats.wheel_name import WheelName
@@ -44,7 +45,7 @@ def lay_out(tree: WheelTree, layout: Layout, places: Places, platform: Platform)
     problems = [
         f'layout.files."{folder}": {pattern}{_nearby(pattern, places)}'
         for (folder, pattern), found in matches.items()
-        if not any(path.exists() for path in found)
+        if not any(next(_files_of(path, path), None) for path in found)
     ]
     placed: dict[Path, Path] = {}
     for (folder, _), found in matches.items():
@@ -66,6 +67,9 @@ def lay_out(tree: WheelTree, layout: Layout, places: Places, platform: Platform)
 
 
 def _place(origin: Path, destination: Path, placed: dict[Path, Path]) -> None:
+    for path in (origin, *(origin / name for name in files_under(origin))):
+        if not path.exists():
+            events.warn(f"layout.files leaves out {path}, a link that leads nowhere.")
     for source, target in _files_of(origin, destination):
         real = source.resolve()
         if placed.setdefault(target, real) != real:
@@ -77,11 +81,14 @@ def _place(origin: Path, destination: Path, placed: dict[Path, Path]) -> None:
         copy_file(real, target)
 
 
-def _files_of(origin: Path, destination: Path) -> Iterator[tuple[Path, Path]]:
-    if origin.is_dir():
-        for name in files_under(origin):
-            if (origin / name).is_file():
-                yield origin / name, destination / name
+def _files_of(
+    origin: Path, destination: Path, above: tuple[Path, ...] = ()
+) -> Iterator[tuple[Path, Path]]:
+    """A wheel holds no links, so a link to a folder gives that folder's files, unless it loops."""
+    if origin.is_dir() and (real := origin.resolve()) not in above:
+        for child in sorted(origin.iterdir()):
+            if child.name != ".git":
+                yield from _files_of(child, destination / child.name, (*above, real))
     elif origin.is_file():
         yield origin, destination
 
