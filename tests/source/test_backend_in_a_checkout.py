@@ -2,8 +2,11 @@
 
 import zipfile
 
+import pytest
+
 from support.cli import packager, write_files
-from support.git import commit_all
+from support.git import commit_all, git
+from support.projects import BYTES_ONLY, build, make_project, pyproject
 
 PROJECT = {
     "pyproject.toml": """
@@ -31,3 +34,25 @@ def test_the_wheel_has_its_modules_and_the_tags_version(tmp_path):
     (wheel,) = tmp_path.glob("dist/demo-2.5-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {"demo/__init__.py", "demo/libdemo.so"} <= set(archive.namelist())
+
+
+@pytest.mark.parametrize(
+    ("requires", "backend", "table"),
+    [
+        ("setuptools setuptools-scm", "setuptools.build_meta", 'setuptools_scm.root = ".."'),
+        ("pdm-backend", "pdm.backend", 'pdm.version.source = "scm"'),
+    ],
+)
+def test_a_subfolder_with_data_in_a_submodule(tmp_path, requires, backend, table):
+    commit_all(write_files(tmp_path / "tables", {"primes.json": "[2]"}))
+    described = pyproject(requires, backend, 'dynamic = ["version"]') + f"[tool]\n{table}\n"
+    root = make_project(tmp_path / "top/python", {"pyproject.toml": described})
+    commit_all(root.parent)
+    git(root, "submodule", "add", tmp_path / "tables", "demo/tables")
+    commit_all(root.parent, tag="v2.5")
+    members = build(root, gates=BYTES_ONLY).members
+    assert {name for name in members if not name.startswith("demo-2.5.dist-info/")} == {
+        "demo/__init__.py",
+        "demo/lib/libdemo.so",
+        "demo/tables/primes.json",
+    }

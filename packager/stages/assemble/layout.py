@@ -32,6 +32,9 @@ def unpack_backend_wheel(wheel: Path, folder: Path) -> WheelTree:
         raise BuildError(f"The backend's {wheel.name} is faulty.", evidence=str(error)) from None
     for member in files_under(folder):
         (folder / member).chmod(0o755 if modes.get(member, 0) & 0o100 else 0o644)
+        # Some backends pack a submodule's pointer to the copy's private repository.
+        if member.endswith("/.git"):
+            remove(folder / member)
     return WheelTree(folder, WheelName.parse(wheel.name))
 
 

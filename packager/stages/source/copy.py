@@ -37,7 +37,7 @@ def sync_source(snapshot: Snapshot, workspace: Workspace) -> None:
     for patch in workspace.job.settings.source.patches:
         _apply(snapshot.root / patch, workspace)
     if snapshot.checkout:
-        mirror_repository(snapshot.checkout, top, frozenset(wanted))
+        mirror_repository(snapshot.checkout, top, frozenset(wanted), top / ".git")
 
 
 def changed_files(snapshot: Snapshot, workspace: Workspace) -> list[Path]:

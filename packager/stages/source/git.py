@@ -106,15 +106,18 @@ def listed_files(root: Path) -> list[str]:
     return names
 
 
-def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) -> None:
+def mirror_repository(
+    checkout: Checkout, copy: Path, copied: frozenset[str], private: Path
+) -> None:
     """Let git answer in the copy as at home, with no way to write to the user's repository."""
-    private = copy / ".git"
     remove(private)
     if not checkout.revision.commit:
         return
     common = checkout.top / _git(checkout.top, "rev-parse", "--git-common-dir").strip()
     for folder in ("objects/info", "refs"):
         (private / folder).mkdir(parents=True)
+    if private != copy / ".git":
+        (copy / ".git").write_bytes(b"gitdir: " + os.fsencode(os.path.relpath(private, copy)))
     (private / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
     (private / "HEAD").write_text(checkout.head + "\n", encoding="utf-8")
     (private / "packed-refs").write_text(checkout.refs, encoding="utf-8")
@@ -136,7 +139,7 @@ def mirror_repository(checkout: Checkout, copy: Path, copied: frozenset[str]) ->
         is_submodule = (copy / name).is_dir() and (home / ".git").exists()
         if is_submodule and (inner := find_checkout(home)):
             below = (each[len(name) + 1 :] for each in copied if each.startswith(f"{name}/"))
-            mirror_repository(inner, copy / name, frozenset(below))
+            mirror_repository(inner, copy / name, frozenset(below), private / "modules" / name)
     staged = [name for name in checkout.staged if name in copied or (copy / name / ".git").exists()]
     _update_index(copy, ["--add", "--remove", "--replace"], staged)
 
