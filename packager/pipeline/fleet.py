@@ -157,6 +157,8 @@ def check_jobs(jobs: Sequence[Job], options: BuildOptions) -> None:
         raise UsageError(
             f"--build-tag is '{options.build_tag}'; it must be a digit, then letters or digits."
         )
+    if options.baseline and not options.baseline.is_file():
+        raise UsageError(f"--baseline: {options.baseline} is not a file.")
     for name in options.skip:
         try:
             check_gate_name(name)

@@ -54,5 +54,5 @@ def _outlooks(run: Runner) -> Iterator[Outlook]:
 
 
 def _reason(run: Runner, key: Key, entry: Entry | None) -> str:
-    changed = entry.changed_witnesses if entry else run.reuse.changed_parts(key)
+    changed = run.reuse.changed_inputs(entry) if entry else run.reuse.changed_parts(key)
     return f"changed: {', '.join(changed)}" if changed else "not in the cache"

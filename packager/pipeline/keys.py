@@ -4,11 +4,9 @@ Keys name no path of this machine, and are known before anything is built.
 """
 
 import functools
-import glob
 import os
 import platform
-import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from packager.cache.entries import Key
@@ -28,8 +26,6 @@ from packager.toolchains.passed import passed_environment
 _COMPILE_KEYS = ("source", "toolchain", "compile", "define", "env", "cuda")
 _BACKEND_KEYS = ("package", "config-settings", "layout")
 _REPAIR_KEYS = ("repair", "cpu-baseline")
-# Paths that are read from outside the project, up to the first wildcard or placeholder.
-_OUTSIDE_PATH = re.compile(r"(?:^|[\s:;=,]|-[IL])((?:/|\.\./)[^:;,*?\[{]*)")
 
 
 @dataclass(frozen=True)
@@ -55,15 +51,13 @@ class Keys:
 
     def backend(self, python: str) -> Key:
         pins = backend_pins(self.job, self.toolchain, self.resolver, python)
-        checkout = self.snapshot.checkout
         parts = {
             "Python": self.toolchain.python_identity(python),
             "backend's requirements": [pin.requirement for pin in pins],
             # It also pins those that the backend names only when it is asked.
             "packager.lock": _locked_requirements(self.resolver, python),
             # Backends take versions, and lists of files, from git.
-            "commit or tags": [asdict(checkout.revision), checkout.refs] if checkout else None,
-            "staged files": checkout.staged if checkout else None,
+            "commit or tags": self.snapshot.git_state,
         }
         return Key("backend", {**self.native().parts, **parts, **self._settings(_BACKEND_KEYS)})
 
@@ -102,37 +96,6 @@ class Keys:
     def _settings(self, names: tuple[str, ...]) -> dict[str, object]:
         values = self.job.settings.to_json()
         return {f"setting '{name}'": values[name] for name in names}
-
-
-def outside_paths(key: Key, job: Job) -> set[Path]:
-    """Files and folders outside the project that the settings behind a key name."""
-    texts = [value for name, value in key.parts.items() if name.startswith("setting ")]
-    texts.append(passed_environment(job.settings))
-    found = set()
-    while texts:
-        value = texts.pop()
-        if isinstance(value, dict | list):
-            texts += value.values() if isinstance(value, dict) else value
-        elif isinstance(value, str) and "://" not in value and "\n" not in value:
-            for text in _OUTSIDE_PATH.findall(value):
-                found.add(_existing_part(job.project.root, text, text + "*" in value))
-            if _OUTSIDE_PATH.match(value) and "{" not in value and re.search(r"[*?[]", value):
-                # The folder before the wildcard may be the one that holds the project.
-                found.update(_matches(job.project.root, value))
-    return {path for path in found if path and not job.project.root.is_relative_to(path)}
-
-
-def _matches(root: Path, pattern: str) -> list[Path]:
-    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-    return [Path(os.path.normpath(root / name)) for name in names]
-
-
-def _existing_part(root: Path, text: str, before_wildcard: bool) -> Path | None:
-    for candidate in (text, text.split()[0]):
-        path = Path(os.path.normpath(root / candidate))
-        if path.exists():
-            return path
-    return path.parent if before_wildcard else path
 
 
 def _locked_requirements(resolver: Resolver, python: str) -> list[str]:

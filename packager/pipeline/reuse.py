@@ -11,7 +11,8 @@ from packager.cache.entries import Entry, Key, StageCache
 from packager.cache.witnesses import witness
 from packager.files import value_sha256, write_atomically
 from packager.folders import cache_folder
-from packager.pipeline.keys import Keys, outside_paths
+from packager.pipeline.keys import Keys
+from packager.pipeline.outside import outside_paths
 
 if TYPE_CHECKING:
     from packager.cache.shared import SharedStore
@@ -32,7 +33,13 @@ class Reuse:
     def holds(self, key: Key, entry: Entry) -> bool:
         # In another checkout, the same `../vendor` names other files.
         same_files = set(map(str, self._watched(key))) <= entry.witnesses.keys()
-        return same_files and not entry.changed_witnesses and self.cache.is_whole(entry)
+        return same_files and not self.changed_inputs(entry) and self.cache.is_whole(entry)
+
+    def changed_inputs(self, entry: Entry) -> list[str]:
+        """What the stage was seen to read beyond its key, and is no longer the same."""
+        seen = entry.value.get("git_state") if isinstance(entry.value, dict) else None
+        moved = seen and seen != self._keys.snapshot.git_state
+        return [*entry.changed_witnesses, *(["commit or tags"] if moved else [])]
 
     def restore(self, key: Key) -> Entry | None:
         """Put the result's files in the work folder, from the local cache or the shared store."""

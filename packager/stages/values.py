@@ -20,6 +20,8 @@ class Compiled:
     """The file that the backend made."""
     deleted: tuple[str, ...] = ()
     """Source files that packager's own step took out of the copy."""
+    git_state: str = ""
+    """The snapshot's, if the step asked git something, and so may have embedded the answer."""
 
 
 @dataclass(frozen=True)

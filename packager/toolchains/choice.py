@@ -9,8 +9,8 @@ from packaging.utils import canonicalize_name
 
 from packager.errors import UsageError
 from packager.platforms import host_arch
-from packager.settings.layers import Problems, read_toml
 from packager.settings.plan import Job
+from packager.settings.pyproject import pyproject_table
 from packager.toolchains.cross_python import why_no_modules
 from packager.toolchains.from_file import FileToolchain, why_not_from_file
 from packager.toolchains.host import HostToolchain, why_not_host
@@ -85,9 +85,9 @@ def _why_not_across(job: Job) -> str | None:
 
 
 def _build_requirements(job: Job) -> set[str]:
-    pyproject = job.project.root / job.settings.package / "pyproject.toml"
-    table = read_toml(pyproject, "", Problems()).get("build-system")
-    listed = table.get("requires") if isinstance(table, dict) else None
+    listed = pyproject_table(job.project.root / job.settings.package, "build-system").get(
+        "requires"
+    )
     texts = listed if isinstance(listed, list) else []
     return {canonicalize_name(re.split(r"[^\w.-]", str(text).strip())[0]) for text in texts}
 

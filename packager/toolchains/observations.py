@@ -21,6 +21,7 @@ class Observations:
     """The file name of each linked output, and the outside archives that it took code from."""
     outside_inputs: tuple[str, ...] = ()
     """Files and folders that were read, and that neither the source nor the toolchain holds."""
+    asked_git: bool = False
 
 
 def read_observations(observed: Path, work: Path, provided: Sequence[Path]) -> Observations:
@@ -50,7 +51,10 @@ def read_observations(observed: Path, work: Path, provided: Sequence[Path]) -> O
         if not f"{path}/".startswith(known) and Path(path).exists() and not _is_system_folder(path)
     }
     native = [" ".join(command) for command in commands if _tunes_for_builder(command)]
-    return Observations(tuple(native[:_SHOWN_COMMANDS]), archives, tuple(sorted(outside)))
+    asked_git = (observed / "git").exists()
+    return Observations(
+        tuple(native[:_SHOWN_COMMANDS]), archives, tuple(sorted(outside)), asked_git
+    )
 
 
 def _lines(path: Path) -> list[str]:

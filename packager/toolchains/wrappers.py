@@ -5,6 +5,7 @@ and CXXFLAGS would replace its own flags. The scripts also note what they are as
 """
 
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,6 +54,10 @@ for argument; do
   esac
 done
 exec "$real" "$@" {defines}
+"""
+_GIT = """#!/bin/sh
+[ "$1" = --version ] || : > {mark}
+exec {git} "$@"
 """
 # CMake puts it before this machine's Python too. Bytes 18 and 19 of an ELF file name its machine.
 _EMULATOR = """#!/bin/sh
@@ -112,6 +117,9 @@ def wrap_toolchain(kit: Kit, wrapping: Wrapping) -> dict[str, str]:
             _write_script(folder / "bin" / name, script)
     cmake = _CMAKE.format(path=shlex.quote(path), defines=shlex.join(wrapping.cmake_arguments))
     _write_script(folder / "bin/cmake", cmake)
+    if git := shutil.which("git", path=":".join(kit.path)):
+        mark = shlex.quote(str(wrapping.observed / "git"))
+        _write_script(folder / "bin/git", _GIT.format(mark=mark, git=shlex.quote(git)))
     if kit.emulator:
         _write_script(folder / "emulator", _EMULATOR.format(emulator=shlex.join(kit.emulator)))
     (folder / "toolchain.cmake").write_text(_cmake_toolchain(kit, wrapping), encoding="utf-8")

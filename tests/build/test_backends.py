@@ -169,3 +169,10 @@ compile.commands = [["sh", "-c", "env > $SEEN; exit 1"]]
     assert "COLOUR=red" in seen
     assert "not-for-builds" not in seen
     assert "AWS_SECRET_ACCESS_KEY" not in seen
+
+
+def test_a_build_that_reads_above_the_project_is_told_where_to_run(tmp_path):
+    settings = 'compile.commands = [["cc", "-c", "../core.c"]]'
+    root = make_project(tmp_path / "python", {"../core.c": ""}, settings)
+    commit_all(tmp_path)
+    assert 'package = "python"' in refusal(root)

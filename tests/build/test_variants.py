@@ -78,6 +78,7 @@ def test_bad_options_are_refused_before_anything_is_done(tmp_path):
         (["--tier", "quick"], "[tests.quick]"),
         (["--build-tag", "one"], "--build-tag"),
         (["--out", "demo.c/wheels"], "not a folder that wheels can be written to"),
+        (["--baseline", "absent.whl"], "is not a file"),
         (["--no-cache", "--no-compile"], "rule each other out"),
     ):
         assert said in packager("wheel", *QUICK, *options, cwd=root, code=2).stderr

@@ -9,7 +9,7 @@ import pytest
 
 from packager.folders import cache_folder
 from support.cli import packager, write_files
-from support.git import commit_all
+from support.git import commit_all, git
 from support.projects import BYTES_ONLY, COMMAND_SETTINGS, build, make_project, refusal
 
 WORK = {"compile", "backend", "repair", "pack", "check", "smoke"}
@@ -134,3 +134,14 @@ licenses.bundled.libinner = { spdx = "MIT", files = "LICENSE" }
     built = build(second, gates=BYTES_ONLY)
     assert "compile" not in built.stages
     assert built.answer() == 1
+
+
+def test_a_compile_that_asks_git_is_redone_for_a_new_tag(tmp_path):
+    settings = 'compile.before = [["sh", "-c", "git describe --tags > demo/built-from"]]'
+    root = make_project(tmp_path, None, COMMAND_SETTINGS + settings)
+    commit_all(root, "v1")
+    packager("compile", cwd=root)
+    assert "compile" not in foretold(root)
+    git(root, "commit", "--allow-empty", "--message", "Release")
+    git(root, "tag", "v2")
+    assert build(root, gates=BYTES_ONLY).read("demo/built-from") == b"v2\n"

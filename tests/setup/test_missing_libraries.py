@@ -4,6 +4,8 @@ import pytest
 
 from packager.process import Finished
 from packager.stages.compile.diagnosis import build_failure
+from packager.stages.workspace import Workspace
+from support.planning import job_for
 
 PKG_CONFIG = """../meson.build:3:1: ERROR: Dependency lookup for cairo failed:
 Package 'zlib', required by 'cairo', not found
@@ -28,6 +30,7 @@ CMake Error at FindPackageHandleStandardArgs.cmake:230 (message):
         ("ld: cannot find -lodd: No such file or directory", "add its conda-forge package"),
     ],
 )
-def test_the_cure_names_the_packages_where_they_are_known(output, cure):
-    error = build_failure("The build", Finished(1, output), Path("log"), Path("a"), Path("b"))
+def test_the_cure_names_the_packages_where_they_are_known(tmp_path, output, cure):
+    workspace = Workspace(job_for(tmp_path, ""))
+    error = build_failure("The build", Finished(1, output), Path("log"), workspace)
     assert cure in error.cure

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal
 from packager.errors import BuildError, UsageError
 from packager.files import empty_folder, files_under
 from packager.formats.license_catalogue import is_license_name
-from packager.settings.layers import Problems, read_toml
 from packager.settings.plan import Job
+from packager.settings.pyproject import pyproject_table
 from packager.stages.compile.environment import BuildContext
 from packager.stages.compile.steps import Steps
 from packager.stages.library_patterns import layout_matches
@@ -43,8 +43,8 @@ def build_system(job: Job) -> tuple[str, tuple[str, ...]]:
             cure="Run packager in the project's root, and set `package` if the Python project "
             "lies in a folder below it.",
         )
-    table = read_toml(folder / "pyproject.toml", "", Problems()).get("build-system")
-    if not isinstance(table, dict) or not isinstance(table.get("requires"), list):
+    table = pyproject_table(folder, "build-system")
+    if not isinstance(table.get("requires"), list):
         return "setuptools", _LEGACY_REQUIREMENTS
     return str(table.get("build-backend", "setuptools")), tuple(map(str, table["requires"]))
 

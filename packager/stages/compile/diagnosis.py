@@ -4,13 +4,14 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packager import process
 from packager.errors import BuildError
 from packager.gates.request import BuildEvidence
 from packager.settings.plan import Job
 from packager.stages.values import Compiled
+from packager.stages.workspace import Workspace
 from packager.toolchains.library_names import conda_packages
 
 # The first kind that appears anywhere wins: later kinds tend to be its echo.
@@ -42,13 +43,15 @@ _MISSING = re.compile(
     r"|Could NOT find (\w+)|cannot find -l([\w.+-]+)|(\w+) executable not found"
     r"|fatal error: '?(\w+)(?:\.h|/\S+)(?:: No such file|' file not found)"
 )
+_CLIMBS = re.compile(r"(?<!\.)\.\.[/\"']")
 _CONTEXT_LINES = 7
 
 
 def build_failure(
-    what: str, finished: process.Finished, log: Path, source: Path, root: Path
+    what: str, finished: process.Finished, log: Path, workspace: Workspace
 ) -> BuildError:
     """Paths in the job's copy are shown as the user's own files."""
+    source, root = workspace.source, workspace.job.project.root
     lines = finished.output.splitlines()
     starts = (n for kind in _ERRORS for n, line in enumerate(lines) if re.search(kind, line))
     start = next(starts, None)
@@ -64,6 +67,13 @@ def build_failure(
             f"Add {json.dumps(packages)} to toolchain.packages: the portable toolchain takes "
             "libraries from conda-forge, and does not see this machine's."
         )
+    if workspace.subfolder and _CLIMBS.search("\n".join(shown)):
+        package = PurePosixPath(workspace.subfolder, workspace.job.settings.package)
+        cure += (
+            " Only the project's own folder is copied. If the build reads files above it, run "
+            f'packager in the repository\'s root, with package = "{package}".'
+        )
+    cure = cure.strip()
     return BuildError(f"{what} {finished.ending}.", evidence=[*evidence, f"Log: {log}"], cure=cure)
 
 

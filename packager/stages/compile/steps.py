@@ -37,14 +37,17 @@ class Steps:
         )
         self._output.append(finished.output)
         if not finished.ok:
-            raise build_failure(
-                what, finished, self.log, workspace.source, self.context.snapshot.root
-            )
+            raise build_failure(what, finished, self.log, workspace)
 
     def summary(self, wheel: str = "") -> Compiled:
         workspace = self.context.workspace
         seen = read_observations(workspace.observed, workspace.root, [cache_folder() / "prefixes"])
         defines = read_defines("".join(self._output), self.context.settings.define)
         return Compiled(
-            seen.native_cpu_commands, seen.archives, seen.outside_inputs, defines, wheel
+            seen.native_cpu_commands,
+            seen.archives,
+            seen.outside_inputs,
+            defines,
+            wheel,
+            git_state=self.context.snapshot.git_state if seen.asked_git else "",
         )

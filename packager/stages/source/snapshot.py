@@ -4,7 +4,7 @@ import functools
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 from packager.errors import UsageError
@@ -27,6 +27,12 @@ class Snapshot:
     @functools.cached_property
     def digest(self) -> str:
         return value_sha256(self.files)
+
+    @property
+    def git_state(self) -> str:
+        """A digest of what git answers in the copy."""
+        git = self.checkout
+        return value_sha256([asdict(git.revision), git.refs, git.staged] if git else None)
 
     @property
     def revision(self) -> Revision:
