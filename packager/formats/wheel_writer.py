@@ -8,6 +8,7 @@ import base64
 import csv
 import hashlib
 import io
+import os
 import struct
 import time
 from collections import deque
@@ -19,6 +20,7 @@ from typing import BinaryIO
 
 import deflate
 
+from packager.errors import FormatError
 from packager.files import is_executable, replacing
 from packager.formats.deflating import deflate_piece
 from packager.formats.wheel_tree import WheelTree
@@ -59,6 +61,12 @@ def write_wheel(
     dist_info = f"{tree.dist_info.name}/"
     stale = {dist_info + name for name in _SIGNATURES}
     members = [member for member in tree.members() if member not in stale]
+    if misnamed := [m for m in members if m != m.encode(errors="replace").decode()]:
+        raise FormatError(
+            "A wheel's file names must be UTF-8, and these are not.",
+            evidence=[repr(os.fsencode(member)) for member in misnamed],
+            cure="Rename them, or drop them with layout.exclude.",
+        )
     members.sort(key=lambda member: member.startswith(dist_info))
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")

@@ -1,3 +1,4 @@
+import os
 import random
 import struct
 import subprocess
@@ -7,10 +8,12 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from wheel.wheelfile import WheelFile
 
+from packager.errors import FormatError
 from packager.formats import wheel_writer
 from packager.formats.deflating import deflate_piece
 from packager.formats.wheel_reader import unpack_wheel
@@ -72,6 +75,12 @@ def test_the_bytes_do_not_depend_on_the_number_of_threads(tmp_path):
     tree = make_tree(tmp_path / "tree", {"demo/large": mixed(1, 5 * MIB), "demo/empty": b""})
     made = {write_wheel(tree, tmp_path, threads=n).read_bytes() for n in (1, 2, 7)}
     assert len(made) == 1
+
+
+def test_a_name_that_is_not_utf8_is_refused(tmp_path):
+    tree = make_tree(tmp_path / "tree", {os.fsdecode(b"demo/caf\xe9.txt"): ""})
+    with pytest.raises(FormatError, match="must be UTF-8"):
+        write_wheel(tree, tmp_path)
 
 
 def test_large_members_get_zip64_and_no_data_descriptor(tmp_path, monkeypatch):
