@@ -175,7 +175,9 @@ def only_tests(trial):
     before = trial.published()
     passed, log = trial.pipeline("test-only", CI_PIPELINE_SOURCE="web", PACKAGER_RUN="test-only")
     expect(passed and re.search(r"tests\.quick +passed", log), "the stored wheels are tested")
-    expect("] compile:" not in log and before == trial.published(), "nothing is built or sent")
+    taken = log.count("compile: taken from the shared store")
+    expect(taken == len(trial.variants), "nothing is compiled")
+    expect(before == trial.published(), "nothing is published")
 
 
 def nightly(trial):
@@ -187,16 +189,19 @@ def nightly(trial):
 def failure(trial):
     """A variant whose GPU command fails, or finds no GPU."""
     before = trial.published()
-    (trial.project / "variants/native.toml").write_text('smoke.gpu-commands = [["false"]]\n')
+    variant = trial.project / "variants/cu130.toml"
+    smoke = {"smoke": {"gpu-commands": [["false"]]}}
+    variant.write_text(tomlkit.dumps(tomlkit.parse(variant.read_text()).unwrap() | smoke))
     path = trial.project / "packager.toml"
     path.write_text(
-        tomlkit.dumps(tomlkit.parse(path.read_text()).unwrap() | {"variants": ["native"]})
+        tomlkit.dumps(tomlkit.parse(path.read_text()).unwrap() | {"variants": ["cu130"]})
     )
+    trial.packager("lock")
     trial.commit()
     passed, log = trial.pipeline("failure", CI_PIPELINE_SOURCE="schedule")
-    expect(not passed and re.search("FAIL +gpu-native", log), "the GPU job fails")
+    expect(not passed and re.search("FAIL +gpu-cu130", log), "the GPU job fails")
     expect(before == trial.published(), "nothing is published")
-    kept = trial.project / ".gitlab-ci-local/artifacts/gpu-native/.packager/report.zip"
+    kept = trial.project / ".gitlab-ci-local/artifacts/gpu-cu130/.packager/report.zip"
     with zipfile.ZipFile(kept) as archive:
         expect(any(name.endswith(".log") for name in archive.namelist()), "its logs are kept")
 

@@ -26,8 +26,6 @@ _QUIET_BYTES = 8 << 20
 _FOLD_ENDS = 500
 REMINDER_SECONDS = 60.0
 
-__all__ = ["Terminal", "printable"]
-
 
 class Terminal:
     def __init__(self, *, verbose: bool, results_to_stderr: bool) -> None:
