@@ -120,10 +120,9 @@ def _job_tasks(job: Job, scripts: shell.Scripts) -> Iterator[Task]:
     named = bool(job.settings.platforms)
     name = job.name if named else job.variant.name
     selection = [job.variant.name, *(["--platform", job.platform.tag] if named else [])]
-    on_gpu = bool(job.settings.smoke.gpu_commands)
-    build = scripts.build(selection, () if on_gpu else ci.tiers)
+    build = scripts.build(selection, () if job.needs_gpu else ci.tiers)
     yield Task(f"build-{name}", "build", build, ci.runner, secrets=_store_secrets(job))
-    if on_gpu:
+    if job.needs_gpu:
         yield Task(f"gpu-{name}", "gpu", scripts.gpu(ci.tiers), ci.gpu_runner, [f"build-{name}"])
 
 

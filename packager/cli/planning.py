@@ -44,7 +44,7 @@ def plan_command(invocation: Invocation, nightly: bool, build_tag: str, **select
                 "variant": job.variant.name,
                 "platform": job.platform.tag,
                 "python": job.pythons,
-                "needs-gpu": bool(job.settings.smoke.gpu_commands),
+                "needs-gpu": job.needs_gpu,
                 "settings-digest": job.settings_digest,
                 "settings": job.settings.to_json(),
                 "stages": [asdict(each) for each in outlooks],

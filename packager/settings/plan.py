@@ -56,6 +56,11 @@ class Job:
         return work_folder(self.project) / "jobs" / self.name
 
     @property
+    def needs_gpu(self) -> bool:
+        """The `gpu` gate applies to CUDA variants alone, whatever the shared settings hold."""
+        return bool(self.variant.cuda and self.settings.smoke.gpu_commands)
+
+    @property
     def settings_digest(self) -> str:
         return self._digest(_OUTSIDE_DIGEST)
 

@@ -51,6 +51,16 @@ def test_windows_line_ends_are_not_staleness(tmp_path):
     assert file.current
 
 
+def test_only_a_cuda_variant_is_sent_to_a_gpu(tmp_path):
+    shared = 'smoke.gpu-commands=[["true"]]'
+    tasks = generate(make_project(tmp_path), "github", shared).pipeline.tasks
+    jobs = packager("plan", "--json", "--set", shared, cwd=tmp_path).json["jobs"]
+    assert [task.name for task in tasks if task.kind == "gpu"] == [
+        "gpu-cu130-manylinux_2_28_x86_64"
+    ]
+    assert [job["variant"] for job in jobs if job["needs-gpu"]] == ["cu130"]
+
+
 def test_ci_settings_change_no_wheel(tmp_path):
     def digest(*overrides):
         return plan_jobs(load_project(tmp_path, overrides), Selection())[0].settings_digest
