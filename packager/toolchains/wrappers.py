@@ -4,6 +4,7 @@ Flags live inside `cc` and `c++` scripts on PATH: an absolute CC with a space br
 and CXXFLAGS would replace its own flags. The scripts also note what they are asked to do.
 """
 
+import re
 import shlex
 import shutil
 import sys
@@ -37,13 +38,20 @@ case $mode in
   ask) exec {driver} "$@" ;;
   compile) exec {launcher} {driver} "$@" ;;
 esac
-[ -z "$probe" ] && [ -n "$output" ] || exec {driver} "$@" {link_flags}
+{escape_spaces}[ -z "$probe" ] && [ -n "$output" ] || exec {driver} "$@" {link_flags}
 exec {driver} "$@" {link_flags} -Wl,-t,-t > {links}/"${{output##*/}}"
 """
 _DROP_HOST_FOLDERS = """  case $argument in {joined}) continue ;; esac
   case $previous in -I|-L|-isystem|-idirafter)
     case $argument in {alone}) argument=/nonexistent ;; esac ;;
   esac
+"""
+# CMake learns OpenMP's library from the link line that `gcc -v` prints, and gcc quotes nothing.
+_ESCAPE_SPACES = """case "$probe $* " in yes*" -v "*)
+  said=$({link} 2>&1); status=$?
+  printf '%s\\n' "$said" | sed {script}
+  exit $status ;;
+esac
 """
 # For backends that run `cmake` themselves and know nothing of CMAKE_ARGS.
 _CMAKE = """#!/bin/sh
@@ -105,13 +113,16 @@ def wrap_toolchain(kit: Kit, wrapping: Wrapping) -> dict[str, str]:
         (("cc", "gcc"), kit.cc, ()),
         (("c++", "g++"), kit.cxx, wrapping.cxx_link_flags),
     ):
+        command = shlex.join([*driver, *wrapping.flags])
+        link_flags = shlex.join([*kit.link_flags, *wrapping.link_flags, *extra])
         script = _COMPILER.format(
+            escape_spaces=_escape_spaces(f'{command} "$@" {link_flags}'),
             drop_host_folders=_drop_host_folders() if kit.isolated else "",
             commands=shlex.quote(str(wrapping.observed / "commands")),
             links=shlex.quote(str(wrapping.observed / "links")),
             launcher=shlex.quote(str(launcher)) if launcher else "",
-            driver=shlex.join([*driver, *wrapping.flags]),
-            link_flags=shlex.join([*kit.link_flags, *wrapping.link_flags, *extra]),
+            driver=command,
+            link_flags=link_flags,
         )
         for name in names:
             _write_script(folder / "bin" / name, script)
@@ -158,6 +169,17 @@ def _write_launcher(kit: Kit, wrapping: Wrapping) -> Path | None:
     assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
     script = f'#!/bin/sh\n{assignments} exec {shlex.quote(str(kit.ccache))} "$@"\n'
     return _write_script(wrapping.folder / "cached", script)
+
+
+def _escape_spaces(link: str) -> str:
+    folder = str(cache_folder())
+    if " " not in folder:
+        return ""
+    pattern = re.sub(r"[][\\.*^$|]", r"\\\g<0>", folder)
+    escaped = re.sub(r"[\\&|]", r"\\\g<0>", folder.replace(" ", "\\ "))
+    return _ESCAPE_SPACES.format(
+        link=link, script=shlex.quote(f"/collect2/s|{pattern}|{escaped}|g")
+    )
 
 
 def _drop_host_folders() -> str:

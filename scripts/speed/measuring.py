@@ -37,7 +37,7 @@ def timed(command, cwd, env=None, umask=-1):
     )
     seconds = time.monotonic() - began
     if done.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed in {cwd}:\n{done.stdout}{done.stderr}")
+        sys.exit(f"{' '.join(map(str, command))} failed in {cwd}:\n{done.stderr or done.stdout}")
     return seconds, done.stdout
 
 

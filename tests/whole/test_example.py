@@ -61,7 +61,10 @@ def test_cpu_and_native_pass_every_gate_and_come_back_through_pip(example, tmp_p
 def test_the_same_commit_gives_the_same_bytes_anywhere(example, tmp_path):
     here = build(example, "--jobs", 1, gates=BYTES_ONLY)
     elsewhere = shutil.copytree(example, tmp_path / "autre côté/checkout", ignore=WORK_FILES)
-    env = another_cache(tmp_path / "cache") | {"TZ": "Asia/Kathmandu", "PYTHONHASHSEED": "7"}
+    env = another_cache(tmp_path / "autre côté/cache") | {
+        "TZ": "Asia/Kathmandu",
+        "PYTHONHASHSEED": "7",
+    }
     usual = os.umask(0o077)
     try:
         there = build(elsewhere, "--jobs", 3, gates=BYTES_ONLY, env=env)
