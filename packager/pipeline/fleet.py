@@ -78,7 +78,7 @@ def run_jobs(jobs: Sequence[Job], options: BuildOptions, work: Work) -> list[Job
 
     def run_one(job: Job) -> JobResult:
         wheels: list[BuiltWheel] = []
-        resolver = Resolver(lock, "newest-requirements" if options.no_cache else "usual")
+        resolver = Resolver(lock)
         try:
             with opened(job, options, resolver, lambda: max(1, budget // len(unfinished))) as run:
                 for wheel in work(run):

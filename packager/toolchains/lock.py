@@ -32,7 +32,7 @@ class Resolver:
     """Turns wishes into exact packages, and remembers each answer in `given`."""
 
     lock: Lock | None = None
-    mode: Literal["usual", "offline", "newest-requirements", "newest"] = "usual"
+    mode: Literal["usual", "offline", "newest"] = "usual"
     given: Lock = field(default_factory=Lock)
 
     def prefix(self, request: conda.Request) -> conda.Prefix:
@@ -57,7 +57,7 @@ class Resolver:
             elif self.mode == "offline" and not wanted.answer.is_file():
                 raise NotResolvedError
             else:
-                pins = resolve_requirements(wanted, python, refresh=self.mode.startswith("newest"))
+                pins = resolve_requirements(wanted, python, refresh=self.mode == "newest")
             self.given.requirements[wanted] = pins
         return self.given.requirements[wanted]
 

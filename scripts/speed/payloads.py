@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from statistics import median
 
 from index_downloads import download
@@ -77,32 +78,43 @@ def make_project(package, work):
     return root
 
 
+def _placed_by_packager(package, root):
+    """Options that keep the library from the backend, as when it is the product of another build."""
+    member = PurePosixPath(package, PAYLOADS[package].library)
+    (root.parent / "prebuilt").mkdir()
+    (root.parent / "prebuilt" / member.name).hardlink_to(root / member)
+    placing = f'layout.files."{member.parent}"=../prebuilt/{member.name}'
+    return ["--set", f"source.exclude={member}", "--set", placing]
+
+
 def measure(package, work, repeats):
     payload, root = PAYLOADS[package], make_project(package, work)
     env = {"LD_LIBRARY_PATH": str(work / "outside")}
+    shapes = {"`layout.files`": _placed_by_packager(package, root), "the backend": []}
     _, best = build(root, *_ONLY_WHAT_THE_CHAIN_DOES, "--set", "compression=best")
-    ours, chain, with_uv = [], [], []
+    ours, records, chain, with_uv = {shape: [] for shape in shapes}, {}, [], []
     for _ in range(repeats):
-        shutil.rmtree(root / ".packager")
-        shutil.rmtree(root / "dist")
-        seconds, record = build(root, *_ONLY_WHAT_THE_CHAIN_DOES)
+        for shape, options in shapes.items():
+            shutil.rmtree(root / ".packager")
+            shutil.rmtree(root / "dist")
+            seconds, records[shape] = build(root, *_ONLY_WHAT_THE_CHAIN_DOES, *options)
+            ours[shape].append(seconds)
         steps, size = usual_chain(root, work / "chain", package, env=env)
         uv_steps, _ = usual_chain(root, work / "chain", package, with_uv=True, env=env)
-        ours.append(seconds)
         chain.append(sum(steps.values()))
         with_uv.append(sum(uv_steps.values()))
-    name, seconds = payload.requirement.replace("==", " "), median(ours)
-    ratio, goal = median(chain) / seconds, payload.speed_up
-    yield Row(f"{name}: packager", f"{seconds:.1f} s ({listed(record['times'])})")
-    yield Row(
-        f"{name}: the chain",
-        f"{median(chain):.1f} s ({listed(steps)}): **{ratio:.1f} times** as long",
-        *([f"{goal} times", ratio >= goal] if goal else []),
-    )
-    yield Row(
-        f"{name}: the chain with uv",
-        f"{median(with_uv):.1f} s: {median(with_uv) / seconds:.1f} times as long",
-    )
+    name, goal = payload.requirement.replace("==", " "), payload.speed_up
+    yield Row(f"{name}: the chain", f"{median(chain):.1f} s ({listed(steps)})")
+    yield Row(f"{name}: the chain with uv", f"{median(with_uv):.1f} s ({listed(uv_steps)})")
+    for shape, record in records.items():
+        seconds = median(ours[shape])
+        ratio = median(chain) / seconds
+        yield Row(
+            f"{name}: packager, library placed by {shape}",
+            f"{seconds:.1f} s ({listed(record['times'])}): **{ratio:.1f} times** as fast; "
+            f"{median(with_uv) / seconds:.1f} times the chain with uv",
+            *([f"{goal} times", ratio >= goal] if goal else []),
+        )
     for setting, made, limit in (("default", record, 1.02), ("best", best, 1)):
         share = made["size"] / size
         yield Row(

@@ -11,6 +11,7 @@ import os
 import struct
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -68,25 +69,35 @@ def _read_symbols_once() -> None:
     elfutils._get_section_by_type = section
 
 
-def _patch_into_new_files() -> None:
-    """When a file is overwritten, ext4 writes it to the disk at once, and the next reader waits."""
+def _patch_side_by_side() -> None:
     patcher: Any = importlib.import_module("auditwheel.patcher")
+    usual = patcher._Patchelf.apply_updates
 
-    def patch(command: list[Any]) -> None:
-        path = Path(command[-1])
-        patched = path.with_name(f"{path.name}.patched")
-        subprocess.check_call([*command[:-1], "--output", patched, path])
-        patched.chmod(path.stat().st_mode)
-        path.unlink()
-        patched.rename(path)
+    def apply_updates(self: Any) -> None:
+        commands: list[list[Any]] = []
+        patcher.check_call = commands.append
+        usual(self)
+        commands.sort(key=lambda command: -Path(command[-1]).stat().st_size)
+        with ThreadPoolExecutor(2) as pool:  # each holds its whole file in memory
+            list(pool.map(_patch, commands))
 
-    patcher.check_call = patch
+    patcher._Patchelf.apply_updates = apply_updates
+
+
+def _patch(command: list[Any]) -> None:
+    """Into a new file: ext4 flushes an overwritten one at once, and the next reader waits."""
+    path = Path(command[-1])
+    patched = path.with_name(f"{path.name}.patched")
+    subprocess.check_call([*command[:-1], "--output", patched, path])
+    patched.chmod(path.stat().st_mode)
+    path.unlink()
+    patched.rename(path)
 
 
 def main() -> None:
     _work_in_place(Path(sys.argv.pop(1)))
     _read_symbols_once()
-    _patch_into_new_files()
+    _patch_side_by_side()
     repair: Any = importlib.import_module("auditwheel.repair")
     repair.create_sbom_for_wheel = lambda **_: None
     sys.exit(importlib.import_module("auditwheel.main").main())

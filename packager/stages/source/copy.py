@@ -16,6 +16,7 @@ from packager.stages.workspace import Workspace
 # What an earlier build may have left in the user's tree. make and setuptools go by times.
 _LEFTOVER = re.compile(r"(^|/)build/(lib|temp|bdist)\b|\.(o|lo|a|la|so(\.\d+)*|dll|pyd|dylib)$")
 _LONG_AGO = 946684800  # the year 2000
+_SYNCED = "synced"
 
 
 def sync_source(snapshot: Snapshot, workspace: Workspace) -> None:
@@ -32,24 +33,32 @@ def sync_source(snapshot: Snapshot, workspace: Workspace) -> None:
     for name, state in snapshot.files.items():
         if not os.path.lexists(source / name):
             _copy(snapshot.root / name, source / name, state, source)
+            if not snapshot.is_untouched(name) and file_state(source / name, source) != state:
+                raise BuildError(
+                    f"{snapshot.root / name} changed while it was being read.",
+                    cure="Run the build again.",
+                )
     # Backends look upwards for ignore rules, and the ones in .packager/ would hide everything.
     (workspace.root / ".gitignore").touch()
     for patch in workspace.job.settings.source.patches:
         _apply(snapshot.root / patch, workspace)
+    (workspace.root / _SYNCED).write_text("")
     if snapshot.checkout:
         mirror_repository(snapshot.checkout, top, frozenset(wanted), top / ".git")
 
 
 def changed_files(snapshot: Snapshot, workspace: Workspace) -> list[Path]:
     """What a build step wrote into the copy."""
-    source = workspace.source
+    source, synced = workspace.source, (workspace.root / _SYNCED).stat().st_ctime_ns
+
+    def is_as_copied(name: str) -> bool:
+        untouched = (source / name).lstat().st_ctime_ns < synced  # spares hashing a large file
+        return untouched or snapshot.files[name] == file_state(source / name, source)
+
     return [
         source / name
         for name in files_under(source)
-        if ".git" not in name.split("/")
-        and (
-            name not in snapshot.files or snapshot.files[name] != file_state(source / name, source)
-        )
+        if ".git" not in name.split("/") and not (name in snapshot.files and is_as_copied(name))
     ]
 
 
@@ -75,8 +84,6 @@ def _copy(origin: Path, copy: Path, state: str, source: Path) -> None:
     copy_file(origin, copy)
     if _LEFTOVER.search(copy.relative_to(source).as_posix()):
         os.utime(copy, (_LONG_AGO, _LONG_AGO))
-    if file_state(copy, source) != state:
-        raise BuildError(f"{origin} changed while it was being read.", cure="Run the build again.")
 
 
 def _remove_empty_folders(top: Path) -> None:

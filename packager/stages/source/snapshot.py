@@ -3,6 +3,7 @@
 import functools
 import glob
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from packager.stages.values import Revision
 
 _NEVER_COPIED = {".git", ".packager", "__pycache__"}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_COARSEST_CLOCK = 2  # seconds
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Snapshot:
     files: Mapping[str, str]
     """Each path and its state, as `file_state` gives it."""
     checkout: Checkout | None
+    stamps: Mapping[str, object]
+    """What `_stamp` gave just before each file was read."""
+
+    def is_untouched(self, name: str) -> bool:
+        """True only if the file certainly still has its state."""
+        return self.stamps[name] is not None and self.stamps[name] == _stamp(self.root / name)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -44,6 +52,16 @@ def file_state(path: Path, root: Path) -> str:
     if path.is_symlink() and (_stays_inside(path, root) or not path.exists()):
         return f"link:{path.readlink()}"
     return f"{'program' if is_executable(path) else 'file'}:{file_sha256(path)}"
+
+
+def _stamp(path: Path) -> object:
+    """None for a file so new that a second write might get the same ctime."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    settled = time.time() - status.st_ctime > _COARSEST_CLOCK
+    return (status.st_ino, status.st_size, status.st_ctime_ns) if settled else None
 
 
 def _stays_inside(link: Path, root: Path) -> bool:
@@ -85,7 +103,8 @@ def take_snapshot(job: Job, outputs: Sequence[Path]) -> Snapshot:
         for path in expand(start, () if start == root else (root,))
     }
     kept = sorted(name for name in names if not matches_any(name, rules.exclude))
-    return Snapshot(root, {name: file_state(root / name, root) for name in kept}, checkout)
+    stamps = {name: _stamp(root / name) for name in kept}
+    return Snapshot(root, {name: file_state(root / name, root) for name in kept}, checkout, stamps)
 
 
 def _included(root: Path, patterns: Sequence[str]) -> list[Path]:
