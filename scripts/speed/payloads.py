@@ -79,7 +79,7 @@ def make_project(package, work):
 
 
 def _placed_by_packager(package, root):
-    """Options that keep the library from the backend, as when it is the product of another build."""
+    """Options that keep the library from the backend, as when another build made it."""
     member = PurePosixPath(package, PAYLOADS[package].library)
     (root.parent / "prebuilt").mkdir()
     (root.parent / "prebuilt" / member.name).hardlink_to(root / member)
