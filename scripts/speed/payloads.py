@@ -41,6 +41,7 @@ class Payload:
     outside: dict[str, str]
     """Members that are moved out, so that they must be grafted, and their licences."""
     speed_up: float | None = None
+    settings: str = ""
 
 
 PAYLOADS = {
@@ -54,6 +55,7 @@ PAYLOADS = {
         "xgboost==3.2.0",
         "lib/libxgboost.so",
         {"libgomp": "GPL-3.0-or-later WITH GCC-exception-3.1"},
+        settings='waive = [{ gate = "cuda", reason = "its device code is prebuilt" }]\n',
     ),
 }
 
@@ -64,7 +66,7 @@ def make_project(package, work):
     outside.mkdir(parents=True)
     with zipfile.ZipFile(download(payload.requirement, "manylinux", "x86_64")) as wheel:
         wheel.extractall(root, [name for name in wheel.namelist() if ".dist-info/" not in name])
-    settings = _SETTINGS
+    settings = _SETTINGS + payload.settings
     for stem, spdx in payload.outside.items():
         (library,) = root.rglob(f"{stem}*.so*")
         library.rename(outside / library.name)
