@@ -25,11 +25,12 @@ from packager.gates.contents import wheel_platforms
 from packager.gates.request import GateRequest
 from packager.gates.smoke import Smoked, smoke_wheel
 from packager.gates.verdict import check_skips
-from packager.settings.layers import Layer, Problems, read_toml
+from packager.settings.layers import Layer
 from packager.settings.model import Settings
 from packager.settings.places import Places
-from packager.settings.plan import python_order, running_python, work_folder
+from packager.settings.plan import python_order, ready_work_folder, running_python
 from packager.settings.project import Project
+from packager.settings.pyproject import allows_python, pyproject_table
 from packager.settings.values import check_python
 from packager.settings.variants import Variant
 
@@ -75,10 +76,7 @@ def _request(wheel: Path, project: Project, asked: Asked) -> Iterator[GateReques
         events.note(f"{wheel.name} is not this project's, so its settings do not apply.")
     settings = _settings(project if own else _without_settings(project), name, facts)
     check_skips(asked.skip, settings)
-    home = work_folder(project) if own else cache_folder() / "work"
-    home.mkdir(parents=True, exist_ok=True)
-    if own and not (home / ".gitignore").exists():
-        (home / ".gitignore").write_text("*\n")
+    home = ready_work_folder(project) if own else cache_folder() / "work"
     logs = empty_folder(home / "logs" / f"{name.stem}-{value_sha256(str(wheel.absolute()))[:8]}")
     with tempfile.TemporaryDirectory(prefix="gates-", dir=home) as scratch:
         work = Path(scratch)
@@ -108,9 +106,8 @@ def _facts(wheel: Path) -> Facts | None:
 
 def _is_own(project: Project, name: WheelName, facts: Facts | None) -> bool:
     """A project whose name only its backend knows is taken to own any wheel."""
-    pyproject = project.root / project.settings.package / "pyproject.toml"
-    table = read_toml(pyproject, "", Problems()).get("project")
-    if not (isinstance(table, dict) and "name" in table):
+    table = pyproject_table(project.root / project.settings.package, "project")
+    if "name" not in table:
         return project.exists
     made_from = facts.project if facts else name.project
     return canonicalize_name(str(table["name"])) == canonicalize_name(made_from)
@@ -140,7 +137,7 @@ def _pythons(wheel: Path, settings: Settings, named: Sequence[str]) -> list[str]
         allowed = SpecifierSet()
 
     def fits(python: str) -> bool:
-        return name.covers(python) and any(f"{python.rstrip('t')}.{n}" in allowed for n in (0, 99))
+        return name.covers(python) and allows_python(allowed, python)
 
     try:
         listed = sorted(

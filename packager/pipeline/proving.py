@@ -86,7 +86,10 @@ def _request(run: Runner, packed: Packed, stage: str) -> GateRequest:
         if not run.has_source:
             # The wheel came from the cache; a test may still name what was built.
             gates = run.job.settings.model_dump_json(include={"smoke", "tests", "timing"})
-            native(run) if "{build}" in gates or "{install}" in gates else run.start_clean()
+            if "{build}" in gates or "{install}" in gates:
+                native(run)
+            else:
+                run.start_clean()
         places = workspace.places(run.kit.prefix)
     return GateRequest(
         run.job.settings,
