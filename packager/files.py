@@ -81,6 +81,16 @@ def copy_file(source: Path, destination: Path) -> None:
     destination.chmod(0o755 if is_executable(source) else 0o644)
 
 
+def link_or_copy(source: str | Path, destination: str | Path) -> None:
+    """For a file that is only ever replaced, and never written to. A copy keeps its time."""
+    try:
+        os.link(source, destination)
+    except FileExistsError:
+        raise
+    except OSError:
+        shutil.copy2(source, destination)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling to write; it takes the place of `path` only on success."""

@@ -1,32 +1,28 @@
 """Imports the package, asks for its features and loads its libraries, all in one process.
 
-It writes a line of JSON after each step, so a crash belongs to the first step with no line.
+It writes a Python literal on a line after each step, so a crash belongs to the first step with no
+line. Under an emulator, modules such as json and re take longer to import than Python to start, so
+those that only a failure needs are imported then.
 """
 
-# pathlib would slow every start, and load modules that the wheel did not ask for.
-# ruff: noqa: PTH118, PTH120, PTH123
+# ruff: noqa: PTH118, PTH120, PTH123, SIM105
 from __future__ import annotations
 
-import contextlib
+import _signal  # type: ignore[import-not-found]
 import faulthandler
 import importlib
-import json
+import marshal
 import os
-import re
-import signal
 import sys
-import traceback
-import warnings
 from importlib.machinery import ExtensionFileLoader, PathFinder
 
-# Importing typing takes long under an emulator.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
 _OFF = {"", "0", "off", "no", "false", "none"}
-_GIL_WARNING = re.compile(r"\(GIL\) has been enabled to load module '(.+?)'")
+_GIL_WARNING = "(GIL) has been enabled to load module '"
 
 
 class _Watcher:
@@ -46,12 +42,14 @@ class _Watcher:
 
         def watched(loader: ExtensionFileLoader, module: Any) -> None:
             usual(loader, module)
-            self.extensions[loader.name] = loader.path
+            self.extensions[_text(loader.name)] = _text(loader.path)
 
         setattr(ExtensionFileLoader, "exec_module", watched)  # noqa: B010
 
     def watch_gil(self, method: str) -> None:
         """Python names the module in a warning, which the package may have turned off."""
+        import warnings
+
         usual = getattr(ExtensionFileLoader, method)
 
         def watched(*arguments: object) -> object:
@@ -60,25 +58,29 @@ class _Watcher:
                 try:
                     return usual(*arguments)
                 finally:
-                    self.gil_users += _GIL_WARNING.findall(str([each.message for each in caught]))
+                    said = (str(each.message).partition(_GIL_WARNING)[2] for each in caught)
+                    self.gil_users += [each.partition("'")[0] for each in said if each]
 
         setattr(ExtensionFileLoader, method, watched)
 
     def absent_module(self, error: BaseException) -> str:
         """Packages often put words of their own in place of ModuleNotFoundError."""
+        not_found = self.not_found[::-1]
         link: BaseException | None = error
         for _ in range(10):
             if isinstance(link, ModuleNotFoundError) and link.name:
-                return link.name
+                return _text(link.name)
             link = link and (link.__cause__ or link.__context__)
+        import re
+
         words = re.findall(r"(?<![\w./])\w+", str(error).lower())
-        return next((name for name in reversed(self.not_found) if name.lower() in words), "")
+        return next((name for name in not_found if name.lower() in words), "")
 
 
 def _import(name: str, plan: dict[str, Any]) -> dict[str, object]:
     module = importlib.import_module(name)
     places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-    return {"origin": next(filter(None, places), "the interpreter itself")}
+    return {"origin": _text(next(filter(None, places), "the interpreter itself"))}
 
 
 def _import_bare(name: str, plan: dict[str, Any]) -> dict[str, object]:
@@ -157,7 +159,8 @@ def _features(name: str, plan: dict[str, Any]) -> dict[str, object]:
 
 
 def _text(value: object) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
+    """A plain string: a subclass may not be written as a literal."""
+    return "".join(value.decode() if isinstance(value, bytes) else str(value))
 
 
 def _enabled(value: object) -> bool:
@@ -172,13 +175,15 @@ def _load(path: str, plan: dict[str, Any]) -> dict[str, object]:
     try:
         ctypes.CDLL(path)
     except OSError as error:
-        if not re.search("undefined symbol|[Ss]ymbol not found", str(error)):
+        if "undefined symbol" not in str(error) and "symbol not found" not in str(error).lower():
             raise
         # A plugin may leave it to its host to have made these symbols global.
         for kind, other in plan["steps"]:
             if kind == "load" and other != path:
-                with contextlib.suppress(OSError):
+                try:
                     ctypes.CDLL(other, ctypes.RTLD_GLOBAL)
+                except OSError:
+                    pass
         ctypes.CDLL(path)
     return {}
 
@@ -196,6 +201,8 @@ _ACTIONS: dict[str, Callable[[str, dict[str, Any]], dict[str, object]]] = {
 
 
 def _describe(error: BaseException) -> list[str]:
+    import traceback
+
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -209,21 +216,31 @@ def _describe(error: BaseException) -> list[str]:
     return [line for line in lines if line.strip()]
 
 
+def _explain(error: BaseException, watcher: _Watcher, usual_path: list[str]) -> dict[str, object]:
+    """The wheel may have put a folder with a `token.py` of its own before the standard library."""
+    own_path, sys.path = sys.path, usual_path
+    try:
+        absent = watcher.absent_module(error)
+        return {"error": _describe(error), "raised": type(error).__name__, "absent": absent}
+    finally:
+        sys.path = own_path
+
+
 def _flushes_to_zero() -> bool:
     return sys.float_info.min / 2 == 0
 
 
 def _set_alarm(seconds: float) -> None:
-    if hasattr(signal, "setitimer"):
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+    if hasattr(_signal, "setitimer"):
+        _signal.setitimer(_signal.ITIMER_REAL, seconds)
 
 
 def main(plan_file: str) -> None:
     mapped_code = sys.modules["_packager_startup"].mapped_code
-    with open(plan_file, encoding="utf-8") as stream:
-        plan = json.load(stream)
-    if hasattr(signal, "SIGALRM"):
-        faulthandler.register(signal.SIGALRM, chain=True)
+    with open(plan_file, "rb") as stream:
+        plan = marshal.load(stream)
+    if hasattr(_signal, "SIGALRM"):
+        faulthandler.register(_signal.SIGALRM, chain=True)
     watcher = _Watcher()
     sys.meta_path.append(watcher)
     watcher.watch_extensions()
@@ -231,17 +248,17 @@ def main(plan_file: str) -> None:
         watcher.watch_gil("create_module")
         watcher.watch_gil("exec_module")
     del sys.argv[1:]
+    usual_path = sys.path[:]
     with open(plan["report"], "w", encoding="utf-8", buffering=1) as report:
         seen, flushed, own_id = set(mapped_code()), _flushes_to_zero(), os.getpid()
-        report.write(json.dumps({"mapped": sorted(seen)}) + "\n")
+        report.write(ascii({"mapped": sorted(seen)}) + "\n")
         for kind, name in plan["steps"]:
             _set_alarm(plan["timeout"])
             watcher.not_found, watcher.gil_users, watcher.extensions = [], [], {}
             try:
                 line = _ACTIONS[kind](name, plan)
             except BaseException as error:
-                line = {"error": _describe(error), "raised": type(error).__name__}
-                line["absent"] = watcher.absent_module(error)
+                line = _explain(error, watcher, usual_path)
             _set_alarm(0)
             if os.getpid() != own_id:
                 os._exit(0)
@@ -250,7 +267,7 @@ def main(plan_file: str) -> None:
             line["extensions"] = watcher.extensions
             line["flushes"] = _flushes_to_zero() and not flushed
             seen, flushed = seen.union(new), _flushes_to_zero()
-            report.write(json.dumps(line) + "\n")
+            report.write(ascii(line) + "\n")
     _set_alarm(plan["timeout"])
 
 

@@ -1,6 +1,7 @@
 """Exercises an installed wheel, and keeps what happened at each step for the gates to judge."""
 
-import json
+import ast
+import marshal
 import os
 import re
 import shlex
@@ -21,6 +22,7 @@ from packager.machines.environment import Environment
 from packager.process import Finished
 
 _LISTED = re.compile(r"(?m) => (/.*) \(0x\w+\)$")
+_MARSHAL_VERSION = 4  # every Python from 3.4 reads it
 _MOST_CRASHES = 5
 _SPARE_SECONDS = 30
 
@@ -140,14 +142,13 @@ class Probe:
     def _probe_once(
         self, steps: Sequence[Step], paths: Mapping[str, Path]
     ) -> tuple[list[Outcome], Finished]:
-        plan = self.environment.root / f"plan-{threading.get_ident()}.json"
+        plan = self.environment.root / f"plan-{threading.get_ident()}"
         report = plan.with_suffix(".report")
         named = [
             (kind, str(paths[name]) if kind in {"load", "script"} else name) for kind, name in steps
         ]
-        plan.write_text(
-            json.dumps({"steps": named, "report": str(report), "timeout": self.timeout})
-        )
+        asked = {"steps": named, "report": str(report), "timeout": self.timeout}
+        plan.write_bytes(marshal.dumps(asked, _MARSHAL_VERSION))
         report.write_text("")
         finished = self.environment.run(
             [
@@ -164,7 +165,7 @@ class Probe:
         )
         lines = report.read_text(encoding="utf-8").split("\n")[:-1]
         pairs = zip([Step("start"), *steps], lines, strict=False)
-        return [self._outcome(step, json.loads(line)) for step, line in pairs], finished
+        return [self._outcome(step, ast.literal_eval(line)) for step, line in pairs], finished
 
     def crash(self, step: Step, finished: Finished) -> Outcome:
         trouble = finished.ending

@@ -1,9 +1,11 @@
 """The programs that are installed with packager: uv, cmake, ninja and patchelf."""
 
 import configparser
+import csv
 import functools
 import importlib.metadata
 import os
+import posixpath
 import shutil
 from pathlib import Path
 
@@ -24,17 +26,27 @@ _PIP_TO_UV = {
 @functools.cache
 def bundled_tool(name: str, distribution: str | None = None) -> Path:
     """The real program, not the Python script that starts it, and not one found on PATH first."""
-    try:
-        files = importlib.metadata.files(distribution or name) or []
-    except importlib.metadata.PackageNotFoundError:
-        files = []
-    named = [Path(str(file.locate())) for file in files if file.name in {name, f"{name}.exe"}]
-    programs = [path.resolve() for path in named if path.is_file()]
+    programs = [path.resolve() for path in _named(name, distribution or name) if path.is_file()]
     if programs:
         return max(programs, key=lambda path: path.stat().st_size)
     if found := shutil.which(name):
         return Path(found)
     raise BuildError(f"{name} is missing.", cure="Install packager again: it comes with it.")
+
+
+def _named(name: str, distribution: str) -> list[Path]:
+    try:
+        found = importlib.metadata.distribution(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return []
+    files = (e for e in recorded_files(found) if posixpath.basename(e) in {name, f"{name}.exe"})
+    return [Path(str(found.locate_file(each))) for each in files]
+
+
+def recorded_files(distribution: importlib.metadata.Distribution) -> list[str]:
+    """Its `files` would make a path object of each, and cmake alone has 4,000."""
+    rows = csv.reader((distribution.read_text("RECORD") or "").splitlines())
+    return [row[0] for row in rows if row]
 
 
 @functools.cache

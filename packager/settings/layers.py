@@ -74,7 +74,14 @@ def parse_toml(text: str) -> Raw:
 
 def read_toml(path: Path, origin: str, problems: Problems) -> Raw:
     try:
-        content = path.read_bytes()
+        return decode_toml(path.read_bytes(), origin, problems)
+    except OSError as error:
+        problems.add(origin, (), f"cannot be read: {error.strerror}")
+    return {}
+
+
+def decode_toml(content: bytes, origin: str, problems: Problems) -> Raw:
+    try:
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = content.decode("utf-16" if wide else "utf-8-sig")
         return parse_toml(text)
@@ -83,8 +90,6 @@ def read_toml(path: Path, origin: str, problems: Problems) -> Raw:
         problems.add(origin, (), f"line {line} is not UTF-8; save the file as UTF-8")
     except tomllib.TOMLDecodeError as error:
         problems.add(origin, (), f"is not valid TOML: {error}{_faulty_line(text, error)}")
-    except OSError as error:
-        problems.add(origin, (), f"cannot be read: {error.strerror}")
     return {}
 
 

@@ -1,5 +1,6 @@
 """What a project's pyproject.toml says about itself."""
 
+import copy
 import functools
 import posixpath
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from packager import process
-from packager.settings.layers import Problems, Raw, read_toml
+from packager.settings.layers import Problems, Raw, decode_toml
 from packager.settings.model import Settings
 
 _FILE = "pyproject.toml"
@@ -17,7 +18,17 @@ _FILE = "pyproject.toml"
 
 def pyproject_table(folder: Path, *keys: str) -> Raw:
     """Empty when it is absent or malformed: judging the file is the backend's job."""
-    return _inner(read_toml(folder / _FILE, "", Problems()), keys)
+    try:
+        content = (folder / _FILE).read_bytes()
+    except OSError:
+        return {}
+    return copy.deepcopy(_inner(_parsed(content), keys))
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(content: bytes) -> Raw:
+    """Each cache key asks for it."""
+    return decode_toml(content, "", Problems())
 
 
 def patched_table(root: Path, settings: Settings, *keys: str) -> Raw:

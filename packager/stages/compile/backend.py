@@ -99,8 +99,8 @@ class Backend:
         table = pyproject_table(workspace.source / context.settings.package, "build-system")
         self._table = table
         self._name, self._declared = build_system(workspace.job, table)
-        self._environment = PythonEnvironment(context, log)
-        self._install(self._declared)
+        self._environment = PythonEnvironment(context, log, self._declared)
+        self._adapt_numpy(self._declared)
         cross = CrossBuild()
         if context.compilers.cross:
             platform, compilers = workspace.job.platform, context.compilers
@@ -110,9 +110,8 @@ class Backend:
         self._steps = Steps(context, log, cross, self._environment.linking())
         empty_folder(workspace.backend_build)
 
-    def _install(self, declared: Sequence[str]) -> None:
+    def _adapt_numpy(self, declared: Sequence[str]) -> None:
         context = self._context
-        self._environment.install(declared)
         if context.compilers.cross and (self._environment.site / "numpy").is_dir():
             adapt_numpy(context, self._environment, backend_pins(context, declared), self._log)
 
@@ -126,7 +125,8 @@ class Backend:
                 refuse_absent(self._context.job, self._environment.packages())
             raise
         if more:
-            self._install([*self._declared, *sorted(more)])
+            self._environment.extend(declared := [*self._declared, *sorted(more)])
+            self._adapt_numpy(declared)
         if self._context.settings.links_to:
             refuse_absent(self._context.job, self._environment.packages())
             if more:

@@ -3,12 +3,13 @@
 Python checks each file against its source's time and size, so a stale one is only passed over.
 """
 
-import shutil
+import itertools
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from packager.files import files_under, value_sha256
+from packager.files import files_under, link_or_copy, value_sha256
 from packager.folders import READY, cache_folder
 from packager.provision.installing import install_once
 from packager.provision.requirements import Pin
@@ -31,10 +32,11 @@ def keep_bytecode(site: Path, kept: Path) -> None:
 
 
 def _copy_bytecode(origin: Path, copy: Path, *, make_folders: bool = False) -> None:
-    for name in (each for each in files_under(origin) if each.endswith(".pyc")):
-        target = copy / name
-        if target.parent.name == "__pycache__" and (make_folders or target.parent.parent.is_dir()):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            # One that a wheel shipped is a link into uv's cache, and must not be written to.
-            if not target.exists():
-                shutil.copyfile(origin / name, target)
+    compiled = (os.path.split(each) for each in files_under(origin) if each.endswith(".pyc"))
+    for inner, files in itertools.groupby(compiled, key=lambda each: each[0]):
+        folder = copy / inner
+        if folder.name == "__pycache__" and (make_folders or folder.parent.is_dir()):
+            folder.mkdir(parents=True, exist_ok=True)
+            for _, name in files:
+                with suppress(FileExistsError):  # a wheel shipped it
+                    link_or_copy(f"{origin}/{inner}/{name}", f"{folder}/{name}")

@@ -13,6 +13,7 @@ from packager.accelerators.accelerator import accelerator_of
 from packager.binaries.formats import read_binary
 from packager.errors import BuildError, suggestion
 from packager.files import empty_folder
+from packager.provision.bundled_tools import recorded_files
 from packager.pythons import Python
 from packager.settings.plan import Job
 from packager.stages.values import InstalledPackage
@@ -34,7 +35,7 @@ def installed_packages(*sites: Path) -> tuple[InstalledPackage, ...]:
     """Of two with one name, the one in the later folder counts."""
     found = {}
     for each in distributions(path=list(map(str, sites))):
-        paths = sorted(path.as_posix() for path in each.files or ())
+        paths = sorted(path for path in recorded_files(each) if ".so" in path)
         libraries = {
             posixpath.basename(path): posixpath.dirname(path)
             for path in paths

@@ -44,7 +44,6 @@ def _steps(context: BuildContext, log: Path) -> Steps:
     if not uses_packages(context.settings):
         return Steps(context, log)
     environment = PythonEnvironment(with_first_python(context), log)
-    environment.install()
     refuse_absent(context.job, environment.packages())
     steps = Steps(context, log, linking=environment.linking())
     steps.env.setdefault("CMAKE_PREFIX_PATH", str(environment.site))

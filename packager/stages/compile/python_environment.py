@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from packager.platforms import host_arch
-from packager.provision.requirements import for_other_arch, make_environment
+from packager.provision.requirements import Pin, for_other_arch, make_environment
 from packager.stages.compile.bytecode import bytecode_folder, keep_bytecode, restore_bytecode
+from packager.stages.compile.kept_environments import provide_environment
 from packager.stages.compile.linked_packages import Linking, installed_packages, prepare_linking
 from packager.stages.compile.requirements import backend_pins, install, target_pins
 from packager.stages.context import Context
@@ -13,20 +14,32 @@ from packager.stages.values import InstalledPackage
 
 
 class PythonEnvironment:
-    def __init__(self, context: Context, log: Path) -> None:
+    def __init__(self, context: Context, log: Path, declared: Sequence[str] | None = None) -> None:
         self._context, self._log = context, log
         self.root = context.workspace.backend_environment
-        self.python = make_environment(context.toolchain.python(context.python), self.root, log)
+        self.python = self.root / "bin/python"
+        base, pins = context.toolchain.python(context.python), backend_pins(context, declared)
+        self._identity = context.toolchain.python_identity(context.python).partition("+")[0]
+
+        def make() -> None:
+            install(context.job, pins, make_environment(base, self.root, log), log)
+
+        provide_environment(self.root, [str(base), self._identity], pins, make)
         (self.site,) = self.root.glob("lib/python*/site-packages")
         is_cross = context.job.platform.arch != host_arch() and context.settings.links_to
         # The build imports this machine's copy of a linked package, and links to the target's.
         self._linked_site = self.root / "target-packages" if is_cross else self.site
+        self._complete(pins)
 
-    def install(self, declared: Sequence[str] | None = None) -> None:
-        job, pins = self._context.job, backend_pins(self._context, declared)
-        install(job, pins, self.python, self._log)
-        identity = self._context.toolchain.python_identity(self._context.python)
-        self._bytecode = bytecode_folder(identity.partition("+")[0], pins)
+    def extend(self, declared: Sequence[str]) -> None:
+        """`declared` holds the earlier requirements too."""
+        pins = backend_pins(self._context, declared)
+        install(self._context.job, pins, self.python, self._log)
+        self._complete(pins)
+
+    def _complete(self, pins: Sequence[Pin]) -> None:
+        job = self._context.job
+        self._bytecode = bytecode_folder(self._identity, pins)
         restore_bytecode(self._bytecode, self.site)
         if self._linked_site != self.site:
             options = ["--target", str(self._linked_site), *for_other_arch(job.platform.arch)]
