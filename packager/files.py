@@ -18,10 +18,11 @@ from packager import events
 
 def file_sha256(path: Path) -> str:
     # `file_digest` clears a large buffer first, which is most of its time on a small file.
-    digest = hashlib.sha256()
+    digest, size = hashlib.sha256(), 1 << 16
     with path.open("rb", buffering=0) as stream:
-        while chunk := stream.read(1 << 16):
+        while chunk := stream.read(size):
             digest.update(chunk)
+            size = 1 << 20 if len(chunk) == size else size  # each read gives up the GIL
     return digest.hexdigest()
 
 

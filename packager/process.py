@@ -133,7 +133,7 @@ def run(
             timed_out = _wait(child, timeout)
         if raw and child.returncode:
             take(spool.with_name("err").read_bytes())
-    _raise_if_stopping()
+    raise_if_stopping()
     return Finished(child.returncode, "".join(lines), timed_out)
 
 
@@ -208,7 +208,7 @@ def stop_programs(pool: ThreadPoolExecutor) -> None:
         events.stopping.clear()
 
 
-def _raise_if_stopping() -> None:
+def raise_if_stopping() -> None:
     if events.stopping.is_set():
         raise StoppedError("Stopped before it finished.")
 
@@ -226,7 +226,7 @@ def _start(
     errors: IO[bytes] | int,
     source: int = subprocess.DEVNULL,
 ) -> "subprocess.Popen[bytes]":
-    _raise_if_stopping()
+    raise_if_stopping()
     child = subprocess.Popen(
         arguments,
         env={**children.marking(), **env},
@@ -253,7 +253,7 @@ def _wait(child: "subprocess.Popen[bytes]", timeout: float | None) -> bool:
     try:
         if timer:
             timer.start()
-        _raise_if_stopping()
+        raise_if_stopping()
         child.wait()
     except BaseException:
         _end(child)

@@ -4,7 +4,7 @@ import itertools
 import mmap
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +60,9 @@ class Binary(ABC):
     @abstractmethod
     def exports(self) -> list[str]: ...
 
+    def exports_among(self, names: Collection[str]) -> set[str]:
+        return set(names).intersection(self.exports())
+
     def python_imports(self) -> list[str]:
         """Those that look like Python's, and without which it does not load."""
         required = (each.name for each in self.imports() if not each.weak)
@@ -88,7 +91,7 @@ class Binary(ABC):
         name = self.path.parent.name if name == "__init__" else name
         coded = f"_{name}" if name.isascii() else f"U_{name.encode('punycode').decode()}"
         hooks = [f"{hook}{coded.replace('-', '_')}" for hook in (MODULE_HOOK, "PyInit")]
-        return sorted(set(hooks).intersection(self.exports()))
+        return sorted(self.exports_among(hooks))
 
     @property
     def python_library(self) -> str | None:

@@ -3,7 +3,7 @@
 import itertools
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +74,12 @@ class Elf(Binary):
     def exports(self) -> list[str]:
         with open_elf(self.path) as elf:
             return [name for _, name, info in _Tables(elf).symbols(defined=True) if info >> 4]
+
+    def exports_among(self, names: Collection[str]) -> set[str]:
+        with open_elf(self.path) as elf:
+            known = _Tables(elf).symbol_names()
+        is_named = any(name.encode(errors="replace") in known for name in names)
+        return super().exports_among(names) if is_named else set()
 
     def defined_versions(self) -> set[str]:
         with open_elf(self.path) as elf:
@@ -224,16 +230,16 @@ class _Tables:
         found = next((each for each in self.sections if each.sh_type == kind), None)
         return self.read(found.sh_offset, found.sh_size) if found else b""
 
+    def symbol_names(self) -> bytes:
+        table = next((each for each in self.sections if each.sh_type == "SHT_DYNSYM"), None)
+        names = self.sections[table.sh_link] if table else None
+        return self.read(names.sh_offset, names.sh_size) if names else b""
+
     def symbols(self, *, defined: bool) -> Iterator[tuple[int, str, int]]:
         """Number, name and st_info of each, read in bulk: a table may hold a million."""
-        table = next((each for each in self.sections if each.sh_type == "SHT_DYNSYM"), None)
-        if table is None:
-            return
-        names = self.read(
-            self.sections[table.sh_link].sh_offset, self.sections[table.sh_link].sh_size
-        )
+        names = self.symbol_names()
         layout = self.order + ("LBxH16x" if self._elf.elfclass == 64 else "L8xBxH")
-        rows = struct.iter_unpack(layout, self.read(table.sh_offset, table.sh_size))
+        rows = struct.iter_unpack(layout, self.section_data("SHT_DYNSYM"))
         for number, (start, info, section) in enumerate(rows):
             if bool(section) == defined and (name := names[start : names.index(b"\0", start)]):
                 yield number, name.decode(errors="replace"), info

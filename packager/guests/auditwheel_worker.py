@@ -1,7 +1,6 @@
 """auditwheel's own command, on an unpacked wheel. This is the only code that reaches inside it.
 
 Usage: python auditwheel_worker.py TREE repair [OPTIONS] EMPTY_FILE_NAMED_AS_THE_WHEEL
-       python auditwheel_worker.py --serve
 
 Three costs go: unzipping twice and zipping once; walking every symbol in Python once for each
 policy; and asking the package manager for an SBOM that the licenses stage replaces.
@@ -112,23 +111,5 @@ def main() -> None:
     sys.exit(importlib.import_module("auditwheel.main").main())
 
 
-def _serve() -> None:
-    """As packager/warm_workers.py describes. Each fork starts with nothing of an earlier wheel."""
-    for name in ("main", "main_repair", "repair", "wheel_abi", "wheeltools"):
-        importlib.import_module(f"auditwheel.{name}")
-    for line in sys.stdin:
-        task = json.loads(line)
-        if not (child := os.fork()):
-            output = os.open(task["output"], os.O_WRONLY | os.O_APPEND)
-            os.dup2(output, 1)
-            os.dup2(output, 2)
-            os.chdir(task["cwd"])
-            os.environ.update(task["env"])
-            sys.argv[1:] = task["argv"]
-            main()
-        sys.stdout.write(f"{os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])}\n")
-        sys.stdout.flush()
-
-
 if __name__ == "__main__":
-    _serve() if sys.argv[1:] == ["--serve"] else main()
+    main()

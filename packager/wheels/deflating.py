@@ -2,13 +2,16 @@
 
 libdeflate is twice as fast as zlib-ng for a smaller result, but it ends every piece with a final
 block. zlib's inflater can stop at each block, which tells which bit to clear (RFC 1951, 3.2.3).
-Python's own module has no such call, hence ctypes.
+Python's modules have no such call, hence ctypes.
 """
 
 import ctypes
 import functools
+from collections.abc import Callable
+from contextlib import suppress
 
 import deflate
+from zlib_ng import zlib_ng
 
 from packager.errors import BuildError
 
@@ -23,6 +26,8 @@ _EMPTY_STORED_BLOCK = b"\x00\x00\xff\xff"
 
 
 class _Stream(ctypes.Structure):
+    """zlib's. zlib-ng's is the same as far as `data_type`, and then shorter."""
+
     _fields_ = (
         ("next_in", ctypes.c_char_p),
         ("avail_in", ctypes.c_uint),
@@ -51,13 +56,13 @@ def deflate_piece(data: bytes, level: int, *, last: bool) -> bytes | bytearray:
 
 def _final_block(packed: bytes, data: bytes) -> tuple[int, int] | None:
     """In bits, where it starts and ends. None unless `packed` inflates to `data`."""
-    zlib, output = _zlib(), bytearray(len(data) + 1)
+    (begin, inflate, finish), output = _inflater(), bytearray(len(data) + 1)
     address = ctypes.addressof(ctypes.c_char.from_buffer(output))
     stream = _Stream(packed, len(packed), 0, address, len(output))
     handle, start = ctypes.byref(stream), 0
-    status = zlib.inflateInit2_(handle, _RAW_STREAM, b"1", ctypes.sizeof(stream))
+    status = begin(handle, _RAW_STREAM)
     try:
-        while status == 0 and (status := zlib.inflate(handle, _STOP_AT_BLOCKS)) == 0:
+        while status == 0 and (status := inflate(handle, _STOP_AT_BLOCKS)) == 0:
             if stream.data_type & _AT_BOUNDARY:
                 end = stream.total_in * 8 - (stream.data_type & _UNUSED_BITS)
                 if stream.data_type & _IN_FINAL_BLOCK:
@@ -65,13 +70,19 @@ def _final_block(packed: bytes, data: bytes) -> tuple[int, int] | None:
                     return (start, end) if is_same else None
                 start = end
     finally:
-        zlib.inflateEnd(handle)
+        finish(handle)
     return None
 
 
 @functools.cache
-def _zlib() -> ctypes.CDLL:
+def _inflater() -> list[Callable[..., int]]:
+    """zlib-ng's is twice as fast, but not every build of its module exports it."""
+    with suppress(OSError, AttributeError):
+        fast = ctypes.CDLL(zlib_ng.__file__)
+        return [fast.zng_inflateInit2, fast.zng_inflate, fast.zng_inflateEnd]
     try:
-        return ctypes.CDLL("libz.so.1")
+        zlib = ctypes.CDLL("libz.so.1")
     except OSError:
         raise BuildError("This machine has no libz.so.1.", cure="Install zlib.") from None
+    version = (b"1", ctypes.sizeof(_Stream))
+    return [lambda *given: zlib.inflateInit2_(*given, *version), zlib.inflate, zlib.inflateEnd]

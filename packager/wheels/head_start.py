@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import deflate
+
 from packager import events
 from packager.wheels.deflating import PIECE, deflate_piece
 
@@ -31,6 +33,7 @@ class HeadStart:
         self._level, self._may_go_on, self._stopped = level, may_go_on, False
         self._places: dict[bytes, tuple[int, int]] = {}
         """The size and offset of what was made of each piece, by its digest."""
+        self._seen: set[int] = set()
         # It has no name, so nothing is left of it, whatever ends the build.
         self._kept = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115
         self._thread = ThreadPoolExecutor(1)
@@ -59,9 +62,11 @@ class HeadStart:
                 while len(data := source.read(PIECE)) == PIECE:
                     if self._stopped or events.stopping.is_set() or not self._may_go_on():
                         return
-                    if (digest := hashlib.sha256(data).digest()) in self._places:
+                    # A chance match only leaves a piece to the writer.
+                    if (checksum := deflate.crc32(data)) in self._seen:
                         continue
+                    self._seen.add(checksum)
                     start = self._kept.tell()
                     packed = deflate_piece(data, self._level, last=False)
                     if self._kept.write(packed) == len(packed):
-                        self._places[digest] = (len(packed), start)
+                        self._places[hashlib.sha256(data).digest()] = (len(packed), start)

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import sys
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,13 +16,19 @@ from packager.errors import FormatError
 from packager.findings import CannotRunError, Finding, failed, not_run, warned
 from packager.gates.static.contents import Contents
 from packager.gates.static.structure import REPACK
+from packager.warm_workers import Tool
 from packager.wheels.reader import open_wheel, read_dist_info
 
 _CURE = "Correct it in the project's pyproject.toml or setup.py."
+_TWINE = Tool(("-m", "twine"), ("requests", "twine.cli", "twine.commands.check"))
 _TWINE_SECONDS = 120
 _TWINE_SAYS = re.compile(r"(?:^|: )(WARNING|ERROR) +(.*(?:\n +.*)*)", re.MULTILINE)
 # Most wheels of a release have the same METADATA.
 _twine_accepted: dict[tuple[str, bytes], process.Finished] = {}
+
+
+def warm_up() -> None:
+    _TWINE.warm_up()
 
 
 def check_metadata(contents: Contents) -> Iterator[Finding]:
@@ -75,9 +80,9 @@ def _ask_twine(contents: Contents, metadata: bytes) -> Iterator[Finding]:
         stand_in = contents.scratch / str(replace(contents.name, label=""))
         with zipfile.ZipFile(stand_in, "w") as archive:
             archive.writestr(f"{contents.name.stem}.dist-info/METADATA", metadata)
-        finished = process.run(
-            [sys.executable, "-P", "-m", "twine", "--no-color", "check", stand_in.name],
-            env=process.own_environment() | {"COLUMNS": "400"},
+        finished = _TWINE.run(
+            ["--no-color", "check", stand_in.name],
+            env={"COLUMNS": "400"},
             cwd=contents.scratch,
             timeout=_TWINE_SECONDS,
         )

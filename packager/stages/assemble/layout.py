@@ -1,5 +1,6 @@
 """Unpacks the backend's wheel, and places files in it."""
 
+import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from packager.wheels.reader import open_wheel
 from packager.wheels.tree import WheelTree, is_command
 
 _NEAR_MISSES = 6
-_LARGE = 4 << 20
+_LARGE, _CHUNK = 4 << 20, 1 << 20
 
 
 def unpack_backend_wheel(wheel: Path, folder: Path) -> WheelTree:
@@ -52,8 +53,14 @@ def _extract(archive: zipfile.ZipFile, folder: Path) -> None:
     large = [info for info in members if info.file_size > _LARGE]
     for info in large:
         (folder / info.filename).parent.mkdir(parents=True, exist_ok=True)
+
+    def extract_large() -> None:
+        for info in large:
+            with archive.open(info) as source, (folder / info.filename).open("wb") as sink:
+                shutil.copyfileobj(source, sink, _CHUNK)
+
     with ThreadPoolExecutor(1) as side:
-        extracting = side.submit(archive.extractall, folder, large)
+        extracting = side.submit(extract_large)
         archive.extractall(folder, [info for info in members if info.file_size <= _LARGE])
         extracting.result()
 

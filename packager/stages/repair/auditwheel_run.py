@@ -1,7 +1,6 @@
 """Runs auditwheel on the unpacked wheel: in place where that is known to work, else as usual."""
 
 import json
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from packager.stages.repair.cxx_runtime import CXX_RUNTIME
 from packager.stages.repair.needs import Needs, grafted_member
 from packager.stages.tree_editor import TreeEditor
 from packager.stages.values import Graft
-from packager.warm_workers import run_warm
+from packager.warm_workers import Tool
 from packager.wheels.reader import unpack_wheel
 from packager.wheels.tree import WheelTree
 from packager.wheels.writer import write_wheel
@@ -24,10 +23,20 @@ from packager.wheels.writer import write_wheel
 # auditwheel_worker.py reaches inside these; a test compares its result with the stock command's.
 TESTED_VERSIONS = frozenset({"6.8.2"})
 
+_IN_PLACE = Tool(
+    (str(own_file("guests/auditwheel_worker.py")),),
+    tuple(f"auditwheel.{each}" for each in ("main", "main_repair", "repair", "wheel_abi")),
+)
+_STOCK = Tool(("-m", "auditwheel"), ("auditwheel.main",))
 
-def can_graft_promised() -> bool:
-    """The stock command has no option for it."""
+
+def is_tested_auditwheel() -> bool:
+    """Only that works in place, and can graft a library that the policy promises."""
     return tool_version("auditwheel") in TESTED_VERSIONS
+
+
+def warm_up() -> None:
+    (_IN_PLACE if is_tested_auditwheel() else _STOCK).warm_up()
 
 
 def run_auditwheel(editor: TreeEditor, needs: Needs) -> Needs:
@@ -42,20 +51,17 @@ def run_auditwheel(editor: TreeEditor, needs: Needs) -> Needs:
     options += [f"--exclude={soname}" for soname in sorted({*needs.excluded, CXX_RUNTIME})]
     if editor.job.settings.cpu_baseline != "x86-64":
         options.append("--disable-isa-ext-check")  # the baseline-cpu gate knows the true baseline
-    env = process.own_environment() | {"PYTHONHASHSEED": "0"}
-    env["PATH"] = f"{bundled_tool('patchelf').parent}:{env['PATH']}"
-    env["PACKAGER_GRAFT_PROMISED"] = " ".join(sorted(needs.promised))
-    in_place = tool_version("auditwheel") in TESTED_VERSIONS
-    wheel = scratch / _name_with_libc(editor)
-    python = [sys.executable, "-P"]
+    env = {
+        "PATH": f"{bundled_tool('patchelf').parent}:{process.SYSTEM_PATH}",
+        "PACKAGER_GRAFT_PROMISED": " ".join(sorted(needs.promised)),
+    }
+    in_place, wheel = is_tested_auditwheel(), scratch / _name_with_libc(editor)
     if in_place:
         wheel.touch()
-        script: list[str | Path] = [*python, own_file("guests/auditwheel_worker.py")]
-        finished = run_warm(script, [tree.root, *options, wheel], env=env, cwd=scratch, log=log)
+        finished = _IN_PLACE.run([tree.root, *options, wheel], env=env, cwd=scratch, log=log)
     else:
         write_wheel(tree, scratch, level=0).replace(wheel)
-        command = [*python, "-m", "auditwheel", *options, wheel]
-        finished = process.run(command, env=env, cwd=scratch, log=log)
+        finished = _STOCK.run([*options, wheel], env=env, cwd=scratch, log=log)
     if not finished.ok:
         raise process.failure("auditwheel could not repair the wheel.", "auditwheel", finished, log)
     if in_place:

@@ -12,7 +12,7 @@ from packager.files import matches
 from packager.folders import cache_folder
 from packager.platforms import Platform, default_platform
 from packager.settings.plan import Job
-from packager.stages.repair.auditwheel_run import can_graft_promised, run_auditwheel
+from packager.stages.repair.auditwheel_run import is_tested_auditwheel, run_auditwheel
 from packager.stages.repair.builder_paths import blank_old_search_paths, forget_prefix
 from packager.stages.repair.cxx_runtime import ship_private_runtime
 from packager.stages.repair.linked_packages import (
@@ -53,7 +53,9 @@ def repair_linux(
         return soname in linked or bool(runtime_wheel(soname))
 
     needs = _find_needs(editor, own, is_supplied)
-    if can_graft_promised() and (siblings := promised_siblings(editor, needs, toolchain.prefixes)):
+    if is_tested_auditwheel() and (
+        siblings := promised_siblings(editor, needs, toolchain.prefixes)
+    ):
         needs = replace(_find_needs(editor, own, is_supplied, siblings), promised=siblings)
     refuse_missing(needs.missing, links_to_cure(needs.missing, packages))
     warn_of_copies(editor, needs.grafts, packages)
