@@ -109,6 +109,16 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def write_disposable(path: Path, content: str) -> None:
+    """For a file whose loss costs only time: it is whole or absent.
+
+    ext4 waits for the disk when one file is renamed over another, at times for half a second.
+    """
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode())
+        path.unlink(missing_ok=True)
+
+
 def remove(path: Path) -> None:
     """Remove a file or a tree if it is there, read-only folders included."""
     if path.is_symlink() or not path.is_dir():

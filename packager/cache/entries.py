@@ -27,6 +27,7 @@ from packager.files import (
     replacing,
     value_sha256,
     write_atomically,
+    write_disposable,
 )
 from packager.folders import cache_folder
 
@@ -89,7 +90,7 @@ class StageCache:
     def write(self, key: Key, entry: Entry) -> None:
         text = self.portable_text(entry)
         manifest = {"format": CACHE_FORMAT, "sha256": value_sha256(text), "entry": text}
-        write_atomically(self.manifest_path(key), json.dumps(manifest))
+        write_disposable(self.manifest_path(key), json.dumps(manifest))
 
     def portable_text(self, entry: Entry) -> str:
         # The format's name for the fingerprints is `witnesses`.
@@ -131,7 +132,8 @@ class StageCache:
                 copy.rename(place)
         finally:
             remove(waiting)
-        os.utime(self.manifest_path(key))
+        with suppress(FileNotFoundError):  # another run is writing it anew
+            os.utime(self.manifest_path(key))
         return True
 
     def store(

@@ -69,6 +69,13 @@ def _read_symbols_once() -> None:
     elfutils._get_section_by_type = section
 
 
+def _pass_over_hash_tables() -> None:
+    """pyelftools parses each whole, whenever it looks for any section."""
+    elffile: Any = importlib.import_module("elftools.elf.elffile")
+    plain = importlib.import_module("elftools.elf.sections").Section
+    elffile.GNUHashSection = elffile.ELFHashSection = lambda *given: plain(*given[:3])
+
+
 def _leave_edits_to_packager(listed: Path) -> None:
     patcher: Any = importlib.import_module("auditwheel.patcher")
     usual = patcher._Patchelf.apply_updates
@@ -104,6 +111,7 @@ def _graft_too(promised: list[str]) -> None:
 def main() -> None:
     _work_in_place(Path(sys.argv.pop(1)))
     _read_symbols_once()
+    _pass_over_hash_tables()
     _graft_too(os.environ.get("PACKAGER_GRAFT_PROMISED", "").split())
     _leave_edits_to_packager(Path(sys.argv[-1]).with_name("edits.json"))
     repair: Any = importlib.import_module("auditwheel.repair")

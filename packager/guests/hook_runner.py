@@ -1,9 +1,13 @@
 """Runs a PEP 517 hook so that the wheel it writes is stored, not deflated, and is optimised.
 
-Usage: python hook_runner.py HOOK_SCRIPT ARGUMENT...
+Usage: python hook_runner.py HOOK_SCRIPT ARGUMENT... [--ask-first=FOLDER]
 
 That wheel is unpacked again at once, and deflating a large library is most of what a backend's
 packing costs. This runs in the backend's environment, on any Python from 3.8.
+
+FOLDER's `question` is JSON with a `backend` and its `settings`. That backend is first asked what
+else it needs, in a fork, so that it is imported only once. If it needs anything, that is written
+to `answer`, and the hook is not run.
 """
 
 import os
@@ -13,10 +17,15 @@ import sys
 if __name__ == "__main__" and os.path.samefile(sys.path[0], os.path.dirname(__file__)):  # noqa: PTH120, PTH121
     sys.path[0] = os.path.dirname(sys.argv[1])  # noqa: PTH120
 
+import gc
+import importlib
+import json
 import re
 import runpy
 import sysconfig
+import warnings
 import zipfile
+from pathlib import Path
 from typing import Any
 
 _usual_open: Any = zipfile.ZipFile.open
@@ -48,7 +57,36 @@ def prepare() -> None:
     zipfile.ZipFile.open = _open  # type: ignore[method-assign, assignment]
 
 
+def _ask_first(folder: Path) -> None:
+    question, answer = json.loads((folder / "question").read_bytes()), folder / "answer"
+    module, _, inner = question["backend"].partition(":")
+    gc.disable()
+    try:
+        found = importlib.import_module(module)
+    except ImportError:
+        return  # The hook reports it.
+    finally:
+        gc.freeze()
+        gc.enable()
+    hook = (getattr(found, inner) if inner else found).get_requires_for_build_wheel
+    sys.stdout.flush()
+    if not (child := os.fork()):
+        with warnings.catch_warnings(record=True):
+            more = hook(question["settings"])
+        if more:
+            answer.write_text(json.dumps(more), encoding="utf-8")
+        sys.exit()
+    status = os.waitpid(child, 0)[1]
+    if os.WIFSIGNALED(status):
+        os.kill(os.getpid(), os.WTERMSIG(status))
+    if status or answer.exists():
+        sys.exit(os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1)
+    importlib.invalidate_caches()
+
+
 if __name__ == "__main__":
     prepare()
     del sys.argv[0]
+    if sys.argv[-1].startswith("--ask-first="):
+        _ask_first(Path(sys.argv.pop().partition("=")[2]))
     runpy.run_path(sys.argv[0], run_name="__main__")

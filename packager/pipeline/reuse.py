@@ -2,6 +2,7 @@
 
 import functools
 import json
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from packager import events
 from packager.cache.entries import Entry, Key, StageCache
 from packager.cache.fingerprints import fingerprints_of
-from packager.files import value_sha256, write_atomically
+from packager.files import value_sha256, write_disposable
 from packager.folders import cache_folder
 from packager.pipeline.outside_paths import outside_paths
 from packager.pipeline.stages import STAGES
@@ -29,6 +30,7 @@ class Reuse:
         self.used: set[str] = set()
         """The digests of the keys that this run has restored or kept."""
         self._fingerprints: dict[str, str] = {}
+        self._noting = threading.Lock()
 
     def holds(self, key: Key, entry: Entry) -> bool:
         # In another checkout, the same `../vendor` names other files.
@@ -110,9 +112,10 @@ class Reuse:
     def _note(self, key: Key, entry: Entry) -> None:
         self.used.add(key.digest)
         # Whatever is made from this result goes stale with it.
-        self._fingerprints |= entry.fingerprints
-        parts = self._last_parts() | _part_digests(key)
-        write_atomically(self._job.work / _LAST_PARTS, json.dumps(parts))
+        with self._noting:
+            self._fingerprints = self._fingerprints | dict(entry.fingerprints)
+            parts = self._last_parts() | _part_digests(key)
+            write_disposable(self._job.work / _LAST_PARTS, json.dumps(parts))
 
     def _last_parts(self) -> dict[str, str]:
         try:

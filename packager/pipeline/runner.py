@@ -94,7 +94,7 @@ class Build:
             needed = [*stage.reads, *stage.also_needs(context.settings)]
             read = [self.result(each) for each in needed][: len(stage.reads)]
             shown = self.run.timeline.stage(stage.name, self._python_of(stage, context))
-            with shown if stage.is_shown else nullcontext(), stage.meanwhile(context):
+            with shown if stage.is_shown else nullcontext():
                 made = stage.function(context, *read)
             return made if isinstance(made, Made) else Made(made)
 

@@ -4,7 +4,6 @@ A stage's key holds its own settings and inputs, and those of every row above it
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
@@ -13,7 +12,6 @@ from packager.cache.entries import Key
 from packager.late import late
 from packager.pipeline import inputs, pieces
 from packager.pipeline.pieces import Piece
-from packager.pipeline.warming import warming_up
 from packager.settings.model import VARIANT_ONLY_KEYS, Settings
 from packager.settings.plan import GATE_KEYS
 from packager.stages import gating
@@ -57,8 +55,6 @@ class Stage(Generic[T]):
     """Finishes a result that came from the cache."""
     pieces: Callable[[Context], Sequence[Piece]] | None = None
     """Each is made from what the stage reads, and cached. `function` takes their results."""
-    meanwhile: Callable[[Context], AbstractContextManager[object]] = nullcontext
-    """Held while it runs."""
     is_shown: bool = True
     """In the progress and the record."""
 
@@ -110,7 +106,6 @@ BACKEND: Stage[Compiled] = Stage(
     after=COMPILE,
     settings=("package", "config-settings", "layout"),
     inputs=inputs.backend,
-    meanwhile=warming_up,
     makes=Compiled,
     shared=True,
     compiles=True,

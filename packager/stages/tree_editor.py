@@ -1,8 +1,8 @@
 """The binaries of an unpacked wheel, and the tools that edit them."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packager import process
@@ -33,6 +33,10 @@ class TreeEditor:
     workspace: Workspace
     compilers: Compilers
     log: Path
+    expect: Callable[[Iterable[Path]], None] = lambda files: None
+    """To be told of outside files that are about to be copied in."""
+    _others: set[tuple[str, int]] = field(default_factory=set, init=False, compare=False)
+    """Members that hold no code, with their sizes. Most do not, and each step asks again."""
 
     @property
     def job(self) -> Job:
@@ -44,7 +48,11 @@ class TreeEditor:
         return binary if binary and binary.loadable and self.job.platform.runs(binary) else None
 
     def binaries(self) -> dict[str, Binary]:
-        return {n: each for n in self.tree.members() if (each := self.read(self.tree.root / n))}
+        root = self.tree.root
+        sized = [(name, os.lstat(f"{root}/{name}").st_size) for name in self.tree.members()]
+        found = {each: self.read(root / each[0]) for each in sized if each not in self._others}
+        self._others.update(each for each, binary in found.items() if not binary)
+        return {name: binary for (name, _), binary in found.items() if binary}
 
     def elves(self) -> dict[str, Elf]:
         return only(Elf, self.binaries())

@@ -6,6 +6,7 @@ the same bytes however far this gets.
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,13 @@ def all_closed(head_starts: Mapping[Path, "HeadStart"]) -> Iterator[None]:
             each.close()
 
 
+def _give_way() -> None:
+    """On Linux, each thread has a priority of its own."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(10)
+
+
 class HeadStart:
     def __init__(self, level: int, scratch: Path, may_go_on: Callable[[], bool]) -> None:
         self._level, self._may_go_on, self._stopped = level, may_go_on, False
@@ -36,7 +44,7 @@ class HeadStart:
         self._seen: set[int] = set()
         # It has no name, so nothing is left of it, whatever ends the build.
         self._kept = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = ThreadPoolExecutor(1, initializer=_give_way)
 
     def add(self, paths: Sequence[Path]) -> None:
         """Pieces are known by their content, so a copy of a file costs only its reading."""

@@ -1,8 +1,10 @@
 """Runs the project's own PEP 517 backend, through `build`, in the job's copy of the source."""
 
+import json
 import re
+import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +31,7 @@ from packager.stages.early_deflating import deflate_ready_libraries
 from packager.stages.library_patterns import layout_matches
 from packager.stages.source.copy import changed_files
 from packager.stages.values import Compiled
+from packager.stages.warming import warming_up
 from packager.stages.workspace import LAST_STEP
 from packager.toolchains.compilers import Compilers
 from packager.toolchains.cross_python import CrossBuild, prepare_cross_build, was_told
@@ -44,6 +47,12 @@ _MESON_BUILD_TYPES = {
     "RelWithDebInfo": "debugoptimized",
     "MinSizeRel": "minsize",
 }
+
+_Runner = Callable[..., None]
+
+
+class _NeedsMoreError(BuildError):
+    """The backend named more requirements, and so did not build."""
 
 
 def build_with_backend(given: Context, compilers: Compilers) -> Made[Compiled]:
@@ -124,6 +133,9 @@ class Backend:
             if "No module named" in str(error):
                 refuse_absent(self._context.job, self._environment.packages())
             raise
+        self._add_requirements(more)
+
+    def _add_requirements(self, more: Collection[str]) -> None:
         if more:
             self._environment.extend(declared := [*self._declared, *sorted(more)])
             self._adapt_numpy(declared)
@@ -134,16 +146,52 @@ class Backend:
 
     def build_wheel(self) -> Compiled:
         folder = empty_folder(self._context.workspace.backend_wheel)
-        self.install_requirements("wheel")
-        with self.builder() as builder:
-            wheel = Path(builder.build("wheel", folder, self.config_settings))
+        with warming_up(self._context):
+            if self._can_ask_first():
+                wheel = self._ask_and_build(folder)
+            else:
+                self.install_requirements("wheel")
+                wheel = self._call_build(folder)
         if not wheel.is_file():
             raise BuildError(f"The backend reported {wheel.name}, and did not write it.")
         self._environment.keep_bytecode()
         return replace(self._steps.summary(wheel.name), packages=self._environment.packages())
 
+    def _can_ask_first(self) -> bool:
+        """setuptools takes longer to import than to answer, and importing it changes nothing."""
+        is_setuptools = self._import_name in {"setuptools.build_meta", _LEGACY_BACKEND}
+        own_code = self._table.get("backend-path")
+        return is_setuptools and not own_code and not self._context.settings.links_to
+
+    def _ask_and_build(self, folder: Path) -> Path:
+        """Both hooks in one program, unless the first names more requirements."""
+        asking = {"backend": self._import_name, "settings": self.config_settings}
+        # Not in a variable or the work folder: the settings may hold a secret.
+        with tempfile.TemporaryDirectory(prefix="packager-") as talk:
+            Path(talk, "question").write_text(json.dumps(asking), encoding="utf-8")
+            answer = Path(talk, "answer")
+
+            def run_hook(cmd: Sequence[str], cwd: str, extra_environ: Mapping[str, str]) -> None:
+                self._run_hook(cmd, cwd, extra_environ, [f"--ask-first={talk}"])
+                if answer.exists():
+                    raise _NeedsMoreError("The backend needs more requirements.")
+
+            try:
+                return self._call_build(folder, run_hook)
+            except _NeedsMoreError:
+                self._add_requirements(json.loads(answer.read_bytes()))
+        return self._call_build(folder)
+
+    def _call_build(self, folder: Path, run_hook: _Runner | None = None) -> Path:
+        with self.builder(run_hook) as builder:
+            return Path(builder.build("wheel", folder, self.config_settings))
+
+    @property
+    def _import_name(self) -> str:
+        return str(self._table.get("build-backend", _LEGACY_BACKEND))
+
     @contextmanager
-    def builder(self) -> Iterator["ProjectBuilder"]:
+    def builder(self, run_hook: _Runner | None = None) -> Iterator["ProjectBuilder"]:
         import build
         from pyproject_hooks import BuildBackendWarning
 
@@ -151,7 +199,9 @@ class Backend:
         warnings.filterwarnings("ignore", category=BuildBackendWarning)
         folder = self._context.workspace.source / self._context.settings.package
         try:
-            yield build.ProjectBuilder(folder, str(self._environment.python), self._run_hook)
+            yield build.ProjectBuilder(
+                folder, str(self._environment.python), run_hook or self._run_hook
+            )
         except build.BuildBackendException as error:
             if isinstance(error.exception, BuildError):
                 raise error.exception from None
@@ -189,8 +239,9 @@ class Backend:
         cmd: Sequence[str],
         cwd: str | None = None,
         extra_environ: Mapping[str, str] | None = None,
+        options: Sequence[str] = (),
     ) -> None:
-        command = [cmd[0], str(own_file("guests/hook_runner.py")), *cmd[1:]]
+        command = [cmd[0], str(own_file("guests/hook_runner.py")), *cmd[1:], *options]
         env = self._hook_variables() | dict(extra_environ or {})
         self._steps.run("The backend", command, Path(cwd or "."), env, self._by_hand(cmd[2]))
 
@@ -207,7 +258,7 @@ class Backend:
     def _by_hand(self, hook: str) -> list[str | Path]:
         """`build` gives a hook its arguments in a folder that is gone afterwards."""
         command: list[str | Path] = [self._environment.python, own_file("guests/call_backend.py")]
-        command += [str(self._table.get("build-backend", _LEGACY_BACKEND)), hook]
+        command += [self._import_name, hook]
         if not hook.startswith("get_requires"):
             command.append(self._context.workspace.backend_wheel)
         command += [f"--path={each}" for each in self._table.get("backend-path", ())]

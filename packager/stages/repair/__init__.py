@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from packager import events
@@ -33,7 +34,9 @@ def repair(
     deflate_early(context, everything_in(tree.root))
     if context.job.platform.is_pure:
         return Made(Repaired(tree), everything_in(workspace.tree))
-    editor = TreeEditor(tree, workspace, compilers, workspace.log("repair"))
+    editor = TreeEditor(
+        tree, workspace, compilers, workspace.log("repair"), partial(deflate_early, context)
+    )
     with appended_data_kept(editor):
         repaired = _REPAIRS[context.job.platform.system.binary_format](
             editor, context.toolchain, compiled[-1].packages

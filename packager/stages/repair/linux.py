@@ -59,6 +59,7 @@ def repair_linux(
         needs = replace(_find_needs(editor, own, is_supplied, siblings), promised=siblings)
     refuse_missing(needs.missing, links_to_cure(needs.missing, packages))
     warn_of_copies(editor, needs.grafts, packages)
+    editor.expect(graft.origin for graft in needs.grafts)
     wanted_paths = point_inside(editor, own)
     if own:
         needs = run_auditwheel(editor, needs)

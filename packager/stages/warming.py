@@ -19,14 +19,16 @@ _MODULES = (
     "packager.stages.pack",
     "packager.gates.running",
     "packager.gates.static.imports",
+    "psutil",
 )
 _AUDITWHEEL = late("stages.repair.auditwheel_run", "warm_up")
 _TWINE = late("gates.static.metadata", "warm_up")
+_CAN_COVER = late("machines.views", "can_cover")
 
 
 @contextmanager
 def warming_up(context: Context) -> Iterator[None]:
-    """It ends with the stage, so that the next one never imports beside it."""
+    """Hold it only while waiting for a program: imports slow every other thread."""
     if context.threads() < 2:
         yield
         return
@@ -42,6 +44,7 @@ def _load(context: Context) -> None:
     with suppress(Exception):  # The stage that needs a thing reports what is wrong with it.
         if context.job.platform.system.binary_format == Elf.FORMAT:
             _AUDITWHEEL()
-        _TWINE()
         for name in _MODULES:
             load(name)
+        _TWINE()
+        _CAN_COVER()
