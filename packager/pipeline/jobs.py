@@ -82,7 +82,7 @@ def _compile(run: JobRun) -> Iterator[BuiltWheel]:
 def run_jobs(jobs: Sequence[Job], options: BuildOptions, work: Work) -> list[JobResult]:
     check_jobs(jobs, options)
     lock = read_lock(jobs[0].project.root)
-    budget = options.jobs or process.processors()
+    budget = options.processors
     unfinished = {job.name for job in jobs}
     snapshots = Snapshots(afresh=options.no_cache)
 

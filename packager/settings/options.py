@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager import process
 from packager.wheels.previous import FindPrevious
 
 
@@ -22,3 +23,8 @@ class BuildOptions:
     adopting: tuple[Path, ...] = ()
     """The wheels that are being adopted, or their folders. They are no part of the source."""
     find_previous: FindPrevious | None = None
+
+    @property
+    def processors(self) -> int:
+        """For all jobs together."""
+        return self.jobs or process.processors()

@@ -23,6 +23,7 @@ from packager.toolchains.compilers import Compilers
 from packager.toolchains.configuring import BUILD_FOLDERS
 from packager.toolchains.fortran.signs import PROGRAMS as FORTRAN_NAMES
 from packager.toolchains.host_path import link_host_programs
+from packager.toolchains.jobserver import BEFORE_CMAKE_BUILDS, make_script
 from packager.toolchains.usual_programs import usual_links, usual_scripts
 
 FAILED_LOOKUPS = "pkg-config-failures"
@@ -32,7 +33,9 @@ _CMAKE = """#!/bin/sh
 real=$(PATH={path} command -v cmake) first=
 for argument; do
   case $argument in
-    --build|--install|--version|--help*|--open|--find-package|-E|-P) exec "$real" "$@" ;;
+    --build) {before_building}
+      exec "$real" "$@" ;;
+    --install|--version|--help*|--open|--find-package|-E|-P) exec "$real" "$@" ;;
     # Given two, CMake fails in each try_compile. The host is kept out all the same.
     -DCMAKE_TOOLCHAIN_FILE*|CMAKE_TOOLCHAIN_FILE*|--toolchain*)
       unset CMAKE_TOOLCHAIN_FILE; first=-DCMAKE_PROJECT_INCLUDE_BEFORE={searching} ;;
@@ -113,6 +116,8 @@ def wrap_toolchain(compilers: Compilers, wrapping: Wrapping) -> dict[str, str]:
     if compilers.isolated:
         for name, script in usual_scripts(compilers, wrapping.platform, folder / "bin").items():
             _write_script(folder / "tools" / name, script)
+        for name in ("make", "gmake") if "make" in compilers.binutils else ():
+            _write_script(folder / "tools" / name, make_script(compilers.binutils["make"]))
 
     launcher = _write_launcher(compilers, wrapping)
     _write_compilers(compilers, wrapping, launcher)
@@ -122,6 +127,7 @@ def wrap_toolchain(compilers: Compilers, wrapping: Wrapping) -> dict[str, str]:
         path=shlex.quote(path),
         defines=shlex.join(wrapping.cmake_arguments),
         searching=shlex.quote(str(searching)),
+        before_building=BEFORE_CMAKE_BUILDS,
     )
     _write_script(folder / "bin/cmake", cmake)
     if wrapping.meson_arguments and (meson := shutil.which("meson", path=path)):

@@ -6,7 +6,6 @@ the same bytes however far this gets.
 
 import hashlib
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,10 +29,9 @@ def all_closed(head_starts: Mapping[Path, "HeadStart"]) -> Iterator[None]:
 
 
 def _give_way() -> None:
-    """On Linux, each thread has a priority of its own."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.nice(10)
+    """Wheels are built on Linux, where each thread has a priority of its own."""
+    with suppress(OSError):
+        os.nice(10)
 
 
 class HeadStart:

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from wheel.wheelfile import WheelFile
 
 from packager.errors import FormatError
-from packager.wheels import writer
+from packager.wheels import deflating, writer
 from packager.wheels.deflating import deflate_piece
 from packager.wheels.head_start import HeadStart
 from packager.wheels.reader import unpack_wheel
@@ -94,6 +94,15 @@ def test_the_bytes_do_not_depend_on_the_number_of_threads(tmp_path):
     tree = make_tree(tmp_path / "tree", {"demo/large": mixed(1, 5 * MIB), "demo/empty": b""})
     made = {write_wheel(tree, tmp_path, threads=n).read_bytes() for n in (1, 2, 7)}
     assert len(made) == 1
+
+
+def test_the_systems_zlib_gives_the_same_pieces_as_zlib_ng(monkeypatch):
+    data = bytes(random.Random(1).choices(b"abcdefgh", k=MIB))
+    fast = deflate_piece(data, 5, last=False)
+    monkeypatch.setattr(deflating.zlib_ng, "__file__", "libc.so.6")
+    monkeypatch.setattr(deflating, "_inflater", deflating._inflater.__wrapped__)
+    assert deflating._inflater()[1].__name__ == "inflate"
+    assert deflate_piece(data, 5, last=False) == fast
 
 
 def test_a_name_that_is_not_utf8_is_refused(tmp_path):

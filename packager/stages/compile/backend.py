@@ -226,7 +226,8 @@ class Backend:
             options = [*self._steps.cross.meson_arguments, *_meson_options(context)]
             options += meson_arguments(context, context.compilers)
             chosen["setup-args"] = [*options, *chosen.get("setup-args", [])]
-            chosen["compile-args"] = [f"-j{context.threads()}", *chosen.get("compile-args", [])]
+            limit = [] if self._steps.has_jobserver else [f"-j{context.threads()}"]
+            chosen["compile-args"] = [*limit, *chosen.get("compile-args", [])]
             chosen.setdefault("build-dir", [str(context.workspace.backend_build)])
         return {
             key: values[0] if len(values) == 1 else values

@@ -16,6 +16,7 @@ from packager.stages.context import Context
 from packager.toolchains.compilers import Compilers
 from packager.toolchains.cross_python import CrossBuild
 from packager.toolchains.host_files import hide_host_files, named_paths
+from packager.toolchains.jobserver import parallel_variables
 from packager.toolchains.pass_env import inherited_variables
 from packager.toolchains.system_runtime import string_flags
 from packager.toolchains.wrappers import Wrapping, wrap_toolchain
@@ -76,7 +77,6 @@ def prepare_environment(
         platform=context.job.platform,
         from_host=settings.toolchain.from_host,
     )
-    threads = str(context.threads())
     env = (
         process.clean_environment() | wrap_toolchain(context.compilers, wrapping) | dict(cross.env)
     )
@@ -87,9 +87,7 @@ def prepare_environment(
         "PYTHONHASHSEED": "0",
         "GIT_CEILING_DIRECTORIES": str(workspace.root),
         "GIT_TERMINAL_PROMPT": "0",
-        "CMAKE_BUILD_PARALLEL_LEVEL": threads,
-        "MAX_JOBS": threads,
-        "MAKEFLAGS": f"-j{threads}",
+        **parallel_variables(context.threads()),
     }
     chosen = inherited_variables(settings) | {k: places.expand(v) for k, v in settings.env.items()}
     if context.compilers.isolated:

@@ -1,12 +1,14 @@
 """Runs build commands, and sums up what they did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from packager import process
 from packager.files import empty_folder
+from packager.provision.bundled_tools import bundled_tool
 from packager.stages.compile.diagnosis import build_failure, read_defines
 from packager.stages.compile.environment import BuildContext, prepare_environment
 from packager.stages.compile.fortran_errors import with_fortran_cure
@@ -18,11 +20,13 @@ from packager.stages.compile.rust import with_crates
 from packager.stages.compile.rust_errors import lost_extensions, rust_failure
 from packager.stages.compile.watching import watching
 from packager.stages.values import Compiled
+from packager.toolchains import jobserver
 from packager.toolchains.calls import Call, read_calls
 from packager.toolchains.configuring import files_read
 from packager.toolchains.cross_python import CrossBuild
 from packager.toolchains.host_files import host_files_read
 from packager.toolchains.observations import outside_inputs, products
+from packager.toolchains.pass_env import inherited_variables
 
 _SHOWN_COMMANDS = 5
 _COMPILERS = ("cc", "gcc", "c++", "g++")
@@ -37,10 +41,33 @@ class Steps:
     cross: CrossBuild = field(default_factory=CrossBuild)
     linking: Linking = field(default_factory=Linking)
     env: dict[str, str] = field(init=False)
+    _may_grow: bool = field(init=False)
     _output: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._may_grow = self.context.threads() < self.context.options.processors
         self.env = prepare_environment(self.context, self.cross, self.linking)
+
+    @property
+    def has_jobserver(self) -> bool:
+        """Where other jobs may end meanwhile, and the settings leave parallelism to packager."""
+        settings, tools = self.context.settings, self.context.workspace.root / "toolchain/tools"
+        chosen = {*settings.env, *inherited_variables(settings)}
+        is_free = self._may_grow and chosen.isdisjoint(jobserver.parallel_variables(1))
+        return is_free and jobserver.can_serve(self.env, tools)
+
+    @contextmanager
+    def _served(
+        self, command: Sequence[str | Path], env: dict[str, str]
+    ) -> Iterator[dict[str, str]]:
+        if not self.has_jobserver:
+            yield env
+            return
+        with jobserver.serving(self.context.threads) as variables:
+            served = env | variables
+            if command[0] == bundled_tool("cmake"):  # as its script would
+                del served[jobserver.LEVEL]
+            yield served
 
     def run(
         self,
@@ -55,8 +82,11 @@ class Steps:
         whole, cwd = self.env | dict(env or {}), cwd or workspace.source
         note = partial(note_step, self.context, whole, [Command(by_hand or command, cwd)], what)
         note("was interrupted")  # It stays only if packager does not get any further.
-        with watching(self.context, self.log, by_hand or command, len(self._output)) as watch:
-            finished = process.run(command, env=whole, cwd=cwd, log=self.log)
+        with (
+            watching(self.context, self.log, by_hand or command, len(self._output)) as watch,
+            self._served(command, whole) as served,
+        ):
+            finished = process.run(command, env=served, cwd=cwd, log=self.log)
             if finished.ok:
                 watch.remember()
         self._output.append(finished.output)

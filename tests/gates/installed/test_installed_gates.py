@@ -21,6 +21,9 @@ FEATURES = """
 import types
 def mapping(): return {"BLAS": True, "CUDA": 0, "OPENMP": "OFF"}
 def objects(): return [types.SimpleNamespace(name=b"BLAS", enabled=True)]
+class Name(str):
+    __repr__, __str__ = lambda self: "<name>", lambda self: self
+def names(): return {Name("BLAS"): True}
 def nonsense(): return 7
 """
 
@@ -47,6 +50,13 @@ def test_runs_side_by_side_share_one_request(bench):
         runs = pool.map(lambda wheel: run_gates(wheel, request, Python.running()), wheels)
     smoked = [gate.result for run in runs for gate in run.results if gate.name == "smoke"]
     assert smoked == ["passed", "failed"]
+
+
+def test_a_failure_is_explained_though_the_wheel_hides_standard_modules(bench):
+    first = "import sys\nsys.path.insert(0, __path__[0])\nraise ValueError('no \\xe9\\udc80 here')"
+    hiding = {f"demo/{name}.py": "1 / 0" for name in ("re", "token", "traceback")}
+    wheel = bench.wheel(files={"demo/__init__.py": first, **hiding})
+    expect(bench.smoke("smoke", wheel), "failed", "import demo", "ValueError: no é")
 
 
 def test_a_requirement_that_cannot_be_met_fails_install(bench):
@@ -121,6 +131,7 @@ def test_flush_to_zero_is_noticed(bench, member):
     [
         ("mapping", {"BLAS": True, "CUDA": False, "OPENMP": False}, "passed", "on: BLAS"),
         ("objects", {"BLAS": True}, "passed", "on: BLAS"),
+        ("names", {"BLAS": True}, "passed", ""),
         ("mapping", {"CUDA": True}, "failed", "CUDA is off, and [features] wants it on"),
         ("mapping", {"BLAS": False}, "failed", "BLAS is on"),
         ("mapping", {"CUDAA": False}, "failed", "no feature 'CUDAA'. Did you mean 'CUDA'?"),
