@@ -16,7 +16,7 @@ from pathlib import Path
 
 from import_rules import RULES, Difference
 from index_downloads import download, released_files, unpack_sdist
-from real_projects import packager
+from project_runs import packager
 
 from packager.binaries import macho_symbols, pe_symbols
 from packager.binaries.formats import read_binaries

@@ -13,7 +13,8 @@ from collections import Counter
 from pathlib import Path
 
 from index_downloads import unpack_sdist
-from real_projects import PROJECTS, packager
+from project_runs import packager
+from real_projects import PROJECTS
 
 from packager.files import human_size
 

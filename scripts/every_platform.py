@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from index_downloads import unpack_sdist
-from real_projects import packager
+from project_runs import packager
 
 from packager.files import human_size
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cross_platforms import judge
 from index_downloads import unpack_sdist
-from real_projects import packager
+from project_runs import packager
 
 SAMPLES = Path(__file__).parent / "samples/fortran"
 SUMS = "import sums; assert sums.squares(100) == 338350"

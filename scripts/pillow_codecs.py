@@ -15,7 +15,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from index_downloads import unpack_sdist
-from real_projects import packager
+from project_runs import packager
 
 from packager.provision import debian_archive
 

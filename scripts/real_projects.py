@@ -4,7 +4,6 @@ Usage: .venv/bin/python scripts/real_projects.py [--work DIR] [NAME...]
 The projects are listed in real_projects.toml. xgboost and lightgbm take most of the time.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import tomllib
 from pathlib import Path
 
 from index_downloads import unpack_sdist
+from project_runs import chosen_projects, packager
 
 from packager.cure_lines import pasted
 from packager.files import human_size
@@ -45,12 +45,6 @@ def do_real_work(wheel, code, work_folder):
             if done.returncode:
                 return None
     return done.stdout.strip()
-
-
-def packager(root, *arguments):
-    command = [sys.executable, "-P", "-m", "packager", *arguments, "--json"]
-    output = subprocess.run(command, cwd=root, stdout=subprocess.PIPE).stdout
-    return json.loads(output) if output else {"error": {"cure": ""}}
 
 
 def build_following_cures(root, arguments):
@@ -100,15 +94,8 @@ def build(name, work):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(PROJECTS))
-    parser.add_argument("--work", type=Path, help="keep the builds here")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(PROJECTS):
-        parser.error(f"not in real_projects.toml: {', '.join(sorted(unknown))}")
-    with tempfile.TemporaryDirectory() as scratch:
-        work = (options.work or Path(scratch)).resolve()
-        results = [line for name in options.names or PROJECTS for line in build(name, work)]
+    with chosen_projects(__doc__, PROJECTS) as (names, work):
+        results = [line for name in names for line in build(name, work)]
     print(*(text for _, text in results), sep="\n")
     return 0 if all(ok for ok, _ in results) else 1
 

@@ -4,25 +4,17 @@ Usage: .venv/bin/python scripts/try_projects.py [--work DIR] [NAME...]
 The projects are listed in try_projects.toml. What packager printed is in DIR/NAME.log.
 """
 
-import argparse
-import json
 import resource
 import shutil
-import subprocess
 import sys
-import tempfile
 import tomllib
 from pathlib import Path
 
 from index_downloads import unpack_sdist
+from project_runs import chosen_projects, packager
 from real_projects import do_real_work
 
 PROJECTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-
-
-def packager(root, log, *arguments):
-    command = [sys.executable, "-P", "-m", "packager", *arguments, "--json"]
-    return json.loads(subprocess.run(command, cwd=root, stdout=subprocess.PIPE, stderr=log).stdout)
 
 
 def try_project(name, work):
@@ -30,14 +22,16 @@ def try_project(name, work):
     shutil.rmtree(work / name, ignore_errors=True)
     root = unpack_sdist(PROJECTS[name]["sdist"], work / name)
     with (work / f"{name}.log").open("w") as log:
-        tried = packager(root, log, "init", "--try")
+        tried = packager(root, "init", "--try", log=log)
         trial = tried.get("trial", {})
         said = f"builds: {trial.get('builds', 0)}; {'; '.join(trial.get('cures') or ['no cure'])}"
         if "error" in tried:
             return False, f"FAILED, {tried['error']['fact']} ({said})"
         # The settings that were written must give the wheel too.
         platform = trial["job"].partition("-")[2]
-        built = packager(root, log, "wheel", "--platform", platform, "--python", trial["python"])
+        built = packager(
+            root, "wheel", "--platform", platform, "--python", trial["python"], log=log
+        )
     if "error" in built:
         return False, f"FAILED with the written settings ({said})"
     (wheel,) = built["wheels"]
@@ -51,17 +45,9 @@ def cpu_seconds():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(PROJECTS))
-    parser.add_argument("--work", type=Path, help="keep the builds here")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(PROJECTS):
-        parser.error(f"not in try_projects.toml: {', '.join(sorted(unknown))}")
     results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        work = (options.work or Path(scratch)).resolve()
-        work.mkdir(parents=True, exist_ok=True)
-        for name in options.names or PROJECTS:
+    with chosen_projects(__doc__, PROJECTS) as (names, work):
+        for name in names:
             began = cpu_seconds()
             works, text = try_project(name, work)
             results.append(works)

@@ -4,8 +4,6 @@ import functools
 import json
 import platform
 import shutil
-import sys
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -23,6 +21,7 @@ from packager.provision.answers import read_answer, write_answer
 from packager.provision.conda_refusals import Lack, conflict_cure
 from packager.provision.installing import READY, install_once
 from packager.provision.package_cache import drop_if_damaged
+from packager.provision.workers import ask_worker
 
 LICENSES = ".packager-licenses"
 
@@ -206,14 +205,9 @@ def _ask_worker(
     request: Request,
     on_line: Callable[[str], None] | None = None,
 ) -> Any:
-    with tempfile.TemporaryDirectory(prefix="packager-") as folder:
-        task_file, result_file = Path(folder, "task.json"), Path(folder, "result.json")
-        task_file.write_text(json.dumps({**task, "macos": request.macos}))
-        worker = [sys.executable, "-P", "-m", f"{__package__}.conda_worker", action]
-        command: list[str | Path] = [*worker, task_file, result_file]
-        finished = process.run(command, env=process.own_environment(), on_line=on_line)
-        crashed = {"error": "\n".join([f"The installer {finished.ending}.", *finished.tail()])}
-        result: Any = json.loads(result_file.read_bytes()) if result_file.exists() else crashed
+    task = {**task, "macos": request.macos}
+    answer, finished = ask_worker("conda_worker", task, action, on_line=on_line)
+    result = answer or {"error": "\n".join([f"The installer {finished.ending}.", *finished.tail()])}
     if "error" not in result:
         return result["value"]
     wanted = ", ".join(request.specs)

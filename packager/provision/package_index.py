@@ -5,14 +5,11 @@ scripts/index_channel.py writes the index, one package to a line.
 
 import functools
 import json
-import sys
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 
-from packager import process
 from packager.folders import cache_folder, own_file
 from packager.provision.package_contents import Contents
+from packager.provision.workers import ask_worker
 
 INDEX_FILE = own_file("provision/package_index.jsonl")
 
@@ -59,11 +56,7 @@ def from_channel(names: Iterable[str]) -> list[Contents]:
 
 @functools.cache
 def _ask_channel(names: tuple[str, ...]) -> list[Contents]:
-    subdirs, cache = ["linux-64", "noarch"], str(cache_folder() / "repodata")
-    with tempfile.TemporaryDirectory(prefix="packager-") as folder:
-        task, answer = Path(folder, "task.json"), Path(folder, "result.json")
-        task.write_text(json.dumps({"names": names, "subdirs": subdirs, "cache": cache}))
-        worker = [sys.executable, "-P", "-m", f"{__package__}.package_contents_worker"]
-        process.run([*worker, task, answer], env=process.own_environment(), timeout=_PATIENCE)
-        found = json.loads(answer.read_bytes()) if answer.exists() else []
+    cache = str(cache_folder() / "repodata")
+    task = {"names": names, "subdirs": ["linux-64", "noarch"], "cache": cache}
+    found = ask_worker("package_contents_worker", task, timeout=_PATIENCE)[0] or []
     return [Contents(**each) for each in found]

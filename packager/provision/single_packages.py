@@ -1,7 +1,5 @@
 """conda-forge's packages one by one, to be read and never run. Nothing is solved or installed."""
 
-import json
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from typing import Any
 from packager import events, process
 from packager.errors import BuildError
 from packager.folders import cache_folder
+from packager.provision.workers import ask_worker
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,8 @@ def unpacked(package: Listed) -> Iterator[Path]:
 
 
 def _ask(task: Mapping[str, object], wanted: str, timeout: float | None = None) -> Any:
-    with tempfile.TemporaryDirectory(prefix="packager-") as folder:
-        question, answer = Path(folder, "task.json"), Path(folder, "result.json")
-        question.write_text(json.dumps(task))
-        command: list[str | Path] = [sys.executable, "-P", "-m", f"{__name__}_worker"]
-        finished = process.run(
-            [*command, question, answer], env=process.own_environment(), timeout=timeout
-        )
-        result = json.loads(answer.read_bytes()) if answer.exists() else {}
+    answer, finished = ask_worker("single_packages_worker", task, timeout=timeout)
+    result = answer or {}
     if "value" in result:
         return result["value"]
     said = result.get("error") or "\n".join([f"The request {finished.ending}.", *finished.tail(3)])
