@@ -119,7 +119,7 @@ class StageCache:
 
     def restore(self, key: Key, entry: Entry) -> bool:
         """Put an entry's files back in the work folder: all of them, or none if one is damaged."""
-        waiting = empty_folder(self._work / f"restoring-{key.stage}")
+        waiting = empty_folder(self._work / f"restoring-{key.digest[:16]}")
         places = {waiting / str(n): self._work / name for n, name in enumerate(entry.files)}
         try:
             if not all(map(self._copy_out, places, entry.files.values())):

@@ -8,8 +8,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-from packaging.version import Version
-
 from packager.errors import FormatError
 from packager.findings import CannotRunError, Finding, failed, not_run
 from packager.gates.request import GateRequest
@@ -78,7 +76,7 @@ def _collect(gate: Callable[[], Iterable[Finding]]) -> list[Finding]:
 def _harden(finding: Finding, request: GateRequest) -> Finding:
     """`--strict`. What a later release found out counts only for settings that ask for it."""
     if finding.since:
-        asked_for = Version(request.settings.minimum_version or "0") >= Version(finding.since)
+        asked_for = request.settings.expects(finding.since)
         counts = asked_for and finding.result in {"not-run", "warned"}
     else:
         counts = finding.result == "not-run"

@@ -1,6 +1,6 @@
 """The end of a job: gates on the final bytes, the record, and delivery to `dist/`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from packager.pipeline.stages import CHECK, PACK, SMOKE, key_of
 from packager.provision.bundled_tools import tool_version
 from packager.pythons import Python
 from packager.stages.context import Context
-from packager.stages.gating import lacks_a_feature
+from packager.stages.gating import lacks_a_feature, pythons_at_once, runs_alone
 from packager.stages.values import Packed
 from packager.wheels.record import GateRun, Record, write_record
 
@@ -69,9 +69,9 @@ def _run_gates(build: Build, packed: Packed, pythons: Sequence[Python], *, afres
         checking = side.submit(gates, None)
         early = gates(pythons[0]) if _overlaps(build.context, packed) else None
         record = _new_record(run, packed).merged(checking.result())
-    for python in pythons:
-        if not record.failed_gates:
-            record, early = record.merged(early or gates(python)), None
+    if early and not record.failed_gates:
+        record = record.merged(early)
+    record = _with_each_python(record, pythons[bool(early) :], gates, context)
     if lacks_a_feature(reported := replace(context, features=record.features)):
         again = {gate.name: gate for gate in build.perform(CHECK, reported).results}
         newest = tuple(again.get(gate.name, gate) for gate in record.gates)
@@ -80,12 +80,24 @@ def _run_gates(build: Build, packed: Packed, pythons: Sequence[Python], *, afres
     return record.model_copy(update=timeline)
 
 
+def _with_each_python(
+    record: Record, pythons: Sequence[Python], gates: Callable[[Python], GateRun], context: Context
+) -> Record:
+    """Up to the first that fails, however many were tried together."""
+    waiting = list(pythons)
+    while waiting and not record.failed_gates:
+        count = pythons_at_once(context) if waiting[1:] else 1
+        together, waiting = waiting[:count], waiting[count:]
+        with ThreadPoolExecutor(count) as side:
+            for run in side.map(gates, together):
+                record = record if record.failed_gates else record.merged(run)
+    return record
+
+
 def _overlaps(context: Context, packed: Packed) -> bool:
-    """Whether to smoke while checking. Tiers would delay a failure, and timings want quiet."""
+    """Whether to smoke while checking."""
     large = packed.wheel.stat().st_size > _WORTH_OVERLAPPING
-    return (
-        large and context.threads() > 1 and not (context.options.tiers or context.settings.timing)
-    )
+    return large and context.threads() > 1 and not runs_alone(context)
 
 
 def _new_record(run: JobRun, packed: Packed) -> Record:

@@ -148,6 +148,7 @@ def opened(
             remove(job.work / LAST_STEP)
             run = JobRun(job, options, resolver, threads, snapshots)
             remove(run.workspace.wheels)
+            remove(run.workspace.gates)
             remove(job.work / FAILURE_LOG)
             with _new_logs(run.workspace.logs), all_closed(run.context.head_starts):
                 yield run

@@ -9,7 +9,7 @@ from packager.pipeline.results import BuiltWheel
 from packager.pipeline.runner import Build, JobRun
 from packager.pipeline.stages import PACK, SOURCE
 from packager.pythons import Python
-from packager.stages.gating import reads_job_folders
+from packager.stages.gating import moves_job_folders, pythons_at_once, reads_job_folders
 from packager.wheels.name import WheelName
 
 
@@ -17,7 +17,7 @@ def build_each_wheel(run: JobRun) -> Iterator[BuiltWheel]:
     """In the order of the Pythons. One that was packed is still proven if the next fails."""
     waiting = list(run.job.pythons)
     proving: list[Future[BuiltWheel]] = []
-    with ThreadPoolExecutor(1) as beside:
+    with ThreadPoolExecutor(pythons_at_once(run.context) if waiting[1:] else 1) as beside:
         while waiting:
             try:
                 build = Build(run, waiting[0])
@@ -46,12 +46,8 @@ def _finished(proving: list[Future[BuiltWheel]]) -> Iterator[BuiltWheel]:
 
 
 def _needs_no_folders(build: Build) -> bool:
-    """Without a namespace, and for Wine, the gates hide the folders by moving them."""
     context = build.context
     # For a wheel from the cache, the gates may first have to make the source copy.
     if context.threads() < 2 or not build.has_run(SOURCE) or reads_job_folders(context):
         return False
-    from packager.machines.views import can_cover
-    from packager.machines.wine import wine_can_run
-
-    return not wine_can_run(context.job.platform) and can_cover()
+    return not moves_job_folders(context)

@@ -159,6 +159,10 @@ class Settings(Table):
     publish: dict[str, Target] = {}
     """Places to publish to, by name."""
 
+    def expects(self, release: str) -> bool:
+        """Whether they were written for that release of packager, or for a later one."""
+        return Version(self.minimum_version or "0") >= Version(release)
+
     @field_validator("minimum_version")
     @classmethod
     def _new_enough(cls, value: str) -> str:

@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 from packager.errors import PackagerError
-from packager.files import empty_folder, remove
 from packager.gates.request import GateRequest, Siblings
 from packager.settings.model import Settings
 from packager.settings.stubs import is_pure_variant, variant_names
@@ -24,7 +23,7 @@ def run_on_wheel(
     has_own_prefix = context.settings.dependencies and not context.settings.adopt
     request = GateRequest(
         context.settings,
-        work=empty_folder(workspace.root / ("smoke" if context.tested_on else "check")),
+        work=workspace.gates,
         logs=workspace.logs,
         places=workspace.places(workspace.prefix if has_own_prefix else compilers.prefix),
         skip=frozenset(options.skip),
@@ -39,7 +38,6 @@ def run_on_wheel(
         root=context.job.project.written_in,
     )
     run = run_gates(packed.wheel, request, context.tested_on)
-    remove(request.work)
     # A gate that failed or could not run gets another try next time.
     unsettled = any(
         gate.result == "failed" or not (gate.is_conclusive or gate.name in options.skip)
@@ -91,8 +89,29 @@ def reads_job_folders(context: Context) -> bool:
     settings = context.settings
     local_links = any("://" not in each for each in settings.smoke.find_links)
     named = re.search(r"\{(source|build|install)\}", settings.smoke.model_dump_json())
-    own = context.options.tiers or settings.timing or settings.licenses.headers
-    return bool(local_links or named or own)
+    return bool(local_links or named or settings.licenses.headers or runs_alone(context))
+
+
+def runs_alone(context: Context) -> bool:
+    """A project's own tests may not bear a second run beside them, and timings want quiet."""
+    return bool(context.options.tiers or context.settings.timing)
+
+
+def moves_job_folders(context: Context) -> bool:
+    """Without a namespace, and for Wine, the gates hide the folders by moving them."""
+    from packager.machines.views import can_cover
+    from packager.machines.wine import wine_can_run
+
+    return wine_can_run(context.job.platform) or not can_cover()
+
+
+def pythons_at_once(context: Context) -> int:
+    """On how many the installed gates may run together. Each run keeps two processors busy."""
+    most, settings = context.threads() // 2, context.settings
+    # Commands that were written for 0.1.0 may use a fixed port or file.
+    is_older = bool(settings.smoke.commands) and not settings.expects("0.2.0")
+    is_alone = is_older or runs_alone(context) or context.job.needs_gpu
+    return 1 if most < 2 or is_alone or moves_job_folders(context) else most
 
 
 def names_built_files(settings: Settings) -> bool:

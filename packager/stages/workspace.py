@@ -29,6 +29,7 @@ class Workspace:
         self.tree = self.root / "unpacked"
         self.debug = self.root / "debug"
         self.wheels = self.root / "wheels"
+        self.gates = self.root / "gates"
         self.logs = self.root / "logs"
 
     def log(self, stage: str) -> Path:

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import psutil
+import pytest
 
 from packager.files import file_sha256
 from packager.machines.views import can_cover
@@ -69,3 +70,42 @@ def test_ctrl_c_ends_the_gates_and_the_build(tmp_path):
     assert b"Traceback" not in running.communicate(timeout=120)[1]
     assert running.returncode == 130 and not still_running(family)
     assert not (root / "dist").exists() and not list(root.rglob("*.partial"))
+
+
+def meeting(tmp_path, then="pass"):
+    """Each Python's import waits until the other's has begun."""
+    return (
+        f"import os, sys, time\nos.chdir({str(tmp_path)!r})\n"
+        "open(f'in-{sys.version_info[1]}', 'w')\n"
+        f"while not all(map(os.path.exists, ['in-{FIRST.minor}', 'in-{SECOND.minor}'])):\n"
+        f"    time.sleep(0.05)\n{then}\n"
+    )
+
+
+@pytest.mark.parametrize("files", [{}, setuptools_module()], ids=["one wheel", "a wheel each"])
+def test_with_processors_to_spare_the_pythons_are_tried_together(tmp_path, files):
+    settings = [""] if files else []
+    root = make_project(tmp_path / "a", files | {"demo/__init__.py": meeting(tmp_path)}, *settings)
+    wheels = packager(*BOTH, "--jobs=4", "--json", cwd=root).json["wheels"]
+    smoked = [g for each in wheels for g in each["gates"] if g["name"] == "smoke"]
+    assert [(g["python"], g["result"]) for g in smoked] == [(FIRST, "passed"), (SECOND, "passed")]
+
+
+def test_the_record_ends_at_the_first_python_that_fails_on_any_schedule(tmp_path):
+    failing = meeting(tmp_path, f"assert sys.version_info[1] != {FIRST.minor}")
+    root = make_project(tmp_path / "a", {"demo/__init__.py": failing})
+
+    def results(jobs):
+        (wheel,) = packager(*BOTH, f"--jobs={jobs}", "--json", cwd=root, code=1).json["wheels"]
+        return [(g["name"], g.get("python"), g["result"]) for g in wheel["gates"]]
+
+    together = results(4)
+    assert ("smoke", FIRST, "failed") in together and together == results(1)
+    assert not (root / "dist").exists()
+
+
+def test_commands_that_were_written_for_the_first_release_run_one_at_a_time(tmp_path):
+    alone = f"import os, time; p = '{tmp_path}/busy'; os.mkdir(p); time.sleep(1); os.rmdir(p)"
+    root = make_project(tmp_path / "a")
+    packager(*BOTH, "--jobs=4", f'--set=smoke.commands=[["python", "-c", "{alone}"]]', cwd=root)
+    assert len(list(root.glob("dist/*.whl"))) == 1

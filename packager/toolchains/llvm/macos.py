@@ -5,8 +5,6 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.version import Version
-
 from packager.files import value_sha256
 from packager.platforms import Platform
 from packager.provision import conda
@@ -33,7 +31,6 @@ from packager.toolchains.target_facts import target_facts
 # Its archive holds the code for ARM too.
 _BUILTINS = conda.Request((f"compiler-rt{MAJOR}_osx-64",), "osx-64", "")
 _MODULE_FLAGS = "-bundle -undefined dynamic_lookup"
-_NOW = Version("0.2.0")
 _SOURCE = re.compile(r".*\.(c|h|hh|[chit]pp|[ch]xx|cc|pyx)")
 _MODULE = re.compile(rb"#\s*include\s*.(Python\.h|pybind11/|nanobind/)")
 _NEWER_HEADERS = re.compile(rb"<(format|print|charconv|memory_resource|expected|syncstream)>")
@@ -193,7 +190,7 @@ def why_not_macos(job: Job) -> str | None:
 def _counts_on_static_libcxx(job: Job) -> bool:
     """0.1.0 linked it so, and built no modules. What only that allowed must go on building."""
     settings = job.settings
-    if settings.toolchain.cxx_runtime != "auto" or Version(settings.minimum_version or "0") >= _NOW:
+    if settings.toolchain.cxx_runtime != "auto" or settings.expects("0.2.0"):
         return False
     uses_newer = False
     for folder, inner, names in os.walk(job.project.root):
