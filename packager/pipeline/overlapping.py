@@ -9,7 +9,12 @@ from packager.pipeline.results import BuiltWheel
 from packager.pipeline.runner import Build, JobRun
 from packager.pipeline.stages import PACK, SOURCE
 from packager.pythons import Python
-from packager.stages.gating import moves_job_folders, pythons_at_once, reads_job_folders
+from packager.stages.gating import (
+    moves_job_folders,
+    names_job_folders,
+    pythons_at_once,
+    reads_job_folders,
+)
 from packager.wheels.name import WheelName
 
 
@@ -41,8 +46,11 @@ def _proof(build: Build, pythons: Sequence[Python]) -> Callable[[], BuiltWheel]:
 
 
 def _finished(proving: list[Future[BuiltWheel]]) -> Iterator[BuiltWheel]:
-    while proving:
-        yield proving.pop(0).result()
+    """An error comes last, so that no wheel in dist/ goes unreported."""
+    ended, proving[:] = list(proving), []
+    yield from (each.result() for each in ended if not each.exception())
+    for each in ended:
+        each.result()
 
 
 def _needs_no_folders(build: Build) -> bool:
@@ -50,4 +58,4 @@ def _needs_no_folders(build: Build) -> bool:
     # For a wheel from the cache, the gates may first have to make the source copy.
     if context.threads() < 2 or not build.has_run(SOURCE) or reads_job_folders(context):
         return False
-    return not moves_job_folders(context)
+    return not moves_job_folders(context) and not names_job_folders(context)

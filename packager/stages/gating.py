@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from packager.errors import PackagerError
+from packager.files import everything_in
 from packager.gates.request import GateRequest, Siblings
 from packager.settings.model import Settings
 from packager.settings.stubs import is_pure_variant, variant_names
@@ -90,6 +91,14 @@ def reads_job_folders(context: Context) -> bool:
     local_links = any("://" not in each for each in settings.smoke.find_links)
     named = re.search(r"\{(source|build|install)\}", settings.smoke.model_dump_json())
     return bool(local_links or named or settings.licenses.headers or runs_alone(context))
+
+
+def names_job_folders(context: Context) -> bool:
+    """If the unpacked wheel does, what fails is tried again with the folders as they were left."""
+    from packager.gates.installed.builder_folders import named_folders, toolchains_folder
+
+    named = named_folders({str(path): path for path in everything_in(context.workspace.tree)})
+    return any(each.below != toolchains_folder().resolve() for each in named)
 
 
 def runs_alone(context: Context) -> bool:

@@ -56,6 +56,8 @@ class Hiding:
         works = {each.step for each in again if not each.trouble}
         if not named and (built or any(map(_NAMES_SOURCE.search, words))):
             return again  # The test's own files name the folders, and the wheel's do not.
+        if not words:  # What it looked for may be gone, as when the wheel comes from the cache.
+            works |= {each.step for each in troubled if self._missed_a_file(each, environment)}
         lines = [f"{each.member} names {each.path}" for each in named[:_MOST_SHOWN]]
         return [
             replace(
@@ -104,6 +106,10 @@ class Hiding:
         for shown in (self._scratch, *self._prefixes(environment)):
             said = said.replace(str(shown), "")
         return any(str(folder) in said for folder in (self._jobs, toolchains_folder()) if folder)
+
+    def _missed_a_file(self, outcome: Outcome, environment: Environment) -> bool:
+        said = (line for line in outcome.evidence if "No such file or directory" in line)
+        return self._is_mentioned("\n".join(said), environment)
 
     def _job_folder(self, path: Path) -> Path | None:
         """The one of a job's folders, such as its `build`, that holds a path."""
