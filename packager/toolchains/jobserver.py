@@ -1,7 +1,8 @@
-"""Hands a running Ninja, make or cargo the processors of jobs that have ended since it began.
+"""Hands a running Ninja or make the processors of jobs that have ended since it began.
 
 Each command has a jobserver of its own, which only ever gains tokens. So one that is killed loses
-nobody's, and a tool that goes by its `-j` keeps the share that it had.
+nobody's, and a tool that goes by its `-j` keeps the share that it had. Projects read MAKEFLAGS and
+add to it, so only the scripts of those two programs put the jobserver there.
 """
 
 import os
@@ -21,27 +22,37 @@ LEVEL = "CMAKE_BUILD_PARALLEL_LEVEL"
 # `cmake --build` would pass the level on as -j, and with that the tools use no jobserver.
 BEFORE_CMAKE_BUILDS = f'[ "${{{LEVEL}-}}" != "${{PACKAGER_SHARE-none}}" ] || unset {LEVEL}'
 
-_MAKE = """#!/bin/sh
-[ "${{MAKEFLAGS-}}" != "-j${{PACKAGER_SHARE-}} -- ${{PACKAGER_JOBSERVER-}}" ] ||
-  MAKEFLAGS="-j$PACKAGER_SHARE $PACKAGER_JOBSERVER"
-exec {make} "$@"
+_SCRIPT = """#!/bin/sh
+if [ -n "${{PACKAGER_SHARE-}}" ]; then
+  export {level}="${{{level}-$PACKAGER_SHARE}}"
+  [ "${{MAKEFLAGS-}}" != "-j$PACKAGER_SHARE" ] || MAKEFLAGS="$MAKEFLAGS {lead}$PACKAGER_JOBSERVER"
+fi
+{start} "$@"
 """
 _FIRST_NINJA = Version("1.13")
 _TICK_SECONDS = 0.25
 
 
-def parallel_variables(share: int) -> dict[str, str]:
+def parallel_variables(share: int | str) -> dict[str, str]:
     return {LEVEL: str(share), "MAX_JOBS": str(share), "MAKEFLAGS": f"-j{share}"}
 
 
-def make_script(make: Path) -> str:
-    """For the toolchain's make, which is new enough to be told of the jobserver."""
-    return _MAKE.format(make=shlex.quote(str(make)))
+def make_script(real: Path) -> str:
+    """`real` is a folder with make under each of its names. $(MAKE) is the name that it ran by."""
+    start = f'PATH={shlex.quote(str(real))}:$PATH exec "${{0##*/}}"'
+    return _SCRIPT.format(level=LEVEL, lead="", start=start)
+
+
+def ninja_script(ninja: Path) -> str:
+    """make 4.3 stops at a fifo's address. After `\\ `, one under Ninja takes it for a value."""
+    start = f"exec {shlex.quote(str(ninja))}"
+    return _SCRIPT.format(level=LEVEL, lead="PACKAGER_NINJA=\\\\ ", start=start)
 
 
 def can_serve(env: Mapping[str, str], tools: Path) -> bool:
     """Not with a Ninja of the project's own, which may ignore it and take every processor."""
-    is_ours = shutil.which("ninja", path=env["PATH"]) == str(tools / "ninja")
+    found = {name: shutil.which(name, path=env["PATH"]) for name in ("ninja", "make")}
+    is_ours = all(path == str(tools / name) for name, path in found.items())
     is_one_word = len(tempfile.gettempdir().split()) == 1  # MAKEFLAGS is split at spaces
     return is_ours and is_one_word and Version(tool_version("ninja")) >= _FIRST_NINJA
 
@@ -61,13 +72,12 @@ def serving(share: Callable[[], int]) -> Iterator[dict[str, str]]:
 
             adding = threading.Thread(target=top_up, args=(first,), daemon=True)
             adding.start()
-            address = f"--jobserver-auth=fifo:{fifo}"
+            # A project that sets 1 itself means it, so packager's is spelt differently.
+            spelt = "01" if first == 1 else str(first)
             try:
-                yield parallel_variables(first) | {
-                    # make 4.3 stops at a fifo's address, but after `--` takes it for a variable.
-                    "MAKEFLAGS": f"-j{first} -- {address}",
-                    "PACKAGER_SHARE": str(first),
-                    "PACKAGER_JOBSERVER": address,
+                yield parallel_variables(spelt) | {
+                    "PACKAGER_SHARE": spelt,
+                    "PACKAGER_JOBSERVER": f"--jobserver-auth=fifo:{fifo}",
                 }
             finally:
                 ended.set()

@@ -23,7 +23,7 @@ from packager.toolchains.compilers import Compilers
 from packager.toolchains.configuring import BUILD_FOLDERS
 from packager.toolchains.fortran.signs import PROGRAMS as FORTRAN_NAMES
 from packager.toolchains.host_path import link_host_programs
-from packager.toolchains.jobserver import BEFORE_CMAKE_BUILDS, make_script
+from packager.toolchains.jobserver import BEFORE_CMAKE_BUILDS, make_script, ninja_script
 from packager.toolchains.usual_programs import usual_links, usual_scripts
 
 FAILED_LOOKUPS = "pkg-config-failures"
@@ -116,8 +116,7 @@ def wrap_toolchain(compilers: Compilers, wrapping: Wrapping) -> dict[str, str]:
     if compilers.isolated:
         for name, script in usual_scripts(compilers, wrapping.platform, folder / "bin").items():
             _write_script(folder / "tools" / name, script)
-        for name in ("make", "gmake") if "make" in compilers.binutils else ():
-            _write_script(folder / "tools" / name, make_script(compilers.binutils["make"]))
+        _write_jobserver_clients(compilers, folder)
 
     launcher = _write_launcher(compilers, wrapping)
     _write_compilers(compilers, wrapping, launcher)
@@ -169,6 +168,14 @@ def wrap_toolchain(compilers: Compilers, wrapping: Wrapping) -> dict[str, str]:
     env |= dict.fromkeys(compilers.cxx_variables, str(folder / "bin/c++"))
     env |= dict.fromkeys(compilers.launcher_variables if launcher else (), str(launcher))
     return env | dict(compilers.env)
+
+
+def _write_jobserver_clients(compilers: Compilers, folder: Path) -> None:
+    _write_script(folder / "tools/ninja", ninja_script((folder / "tools/ninja").readlink()))
+    if make := compilers.binutils.get("make"):
+        _link_all(folder / "make", names := dict.fromkeys(("make", "gmake"), make))
+        for name in names:
+            _write_script(folder / "tools" / name, make_script(folder / "make"))
 
 
 def _write_compilers(compilers: Compilers, wrapping: Wrapping, launcher: Path | None) -> None:

@@ -39,7 +39,7 @@ def compiled(tmp_path, settings, files=None):
     marks.mkdir()
     files = FILES | {"variants/slow.toml": settings} | (files or {})
     root = make_project(tmp_path / "project", files, f'env.MARKS = "{marks}"')
-    packager("compile", "quick", "slow", "--jobs=2", cwd=root)
+    packager("compile", "quick", "slow", "--jobs=2", "--fail-fast", cwd=root)
     return {each.name for each in marks.iterdir()} - {"steps", "quick-done"}
 
 
@@ -60,9 +60,29 @@ def test_a_build_grows_once_the_other_job_has_ended(tmp_path, settings):
     "settings",
     [
         'compile.commands = [["make", "-j1"]]',
+        'compile.commands = [["sh", "-c", "MAKEFLAGS=-j1 make"]]',
         'compile.commands = [["make"]]\nenv.MAKEFLAGS = "-j1"',
     ],
 )
 def test_a_build_that_asks_for_one_processor_keeps_to_it(tmp_path, settings):
     few = {"Makefile": "all: s0 s1 s2 s3 s4 s5 s6 s7 s8\ns%:\n\t@sh step.sh\n"}
     assert compiled(tmp_path, settings, few) == set()
+
+
+def test_what_runs_under_it_sees_the_usual_variables(tmp_path):
+    check = """\
+set -eu
+[ "$CMAKE_BUILD_PARALLEL_LEVEL" -ge 1 ]
+[ "$(MAKEFLAGS="$MAKEFLAGS -s" make -C old name)" = make ]
+MAKEFLAGS="$MAKEFLAGS -s" PATH=/usr/bin:$PATH make -C old
+"""
+    files = {
+        "check.sh": check,
+        "old/Makefile": "all:\n\ttrue\nname:\n\techo $(MAKE)\n",
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.24)\nproject(demo NONE)\n"
+        "add_custom_target(check ALL sh check.sh WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})",
+        "quick.sh": 'until [ -e "$MARKS/checked" ]; do sleep 0.05; done',
+    }
+    last = '["sh", "-c", "touch $MARKS/checked"]'
+    settings = f'compile.commands = [["sh", "check.sh"], {BY_SCRIPT}, {last}]'
+    assert compiled(tmp_path, settings, files) == {"checked"}

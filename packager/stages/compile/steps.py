@@ -54,7 +54,7 @@ class Steps:
         settings, tools = self.context.settings, self.context.workspace.root / "toolchain/tools"
         chosen = {*settings.env, *inherited_variables(settings)}
         is_free = self._may_grow and chosen.isdisjoint(jobserver.parallel_variables(1))
-        return is_free and jobserver.can_serve(self.env, tools)
+        return is_free and self.context.compilers.isolated and jobserver.can_serve(self.env, tools)
 
     @contextmanager
     def _served(
