@@ -13,7 +13,6 @@ from packager.files import empty_folder, files_under, remove, write_atomically
 from packager.folders import READY as READY
 
 _SIZES = ".packager-sizes"
-MARKS = (READY, _SIZES)
 _seen_whole: dict[object, set[Path]] = {}
 
 

@@ -130,12 +130,11 @@ def _pip_compile(requirements: Sequence[str], options: Sequence[str], cure: str)
 
 
 def make_environment(python: Path, folder: Path, log: Path) -> Path:
-    """An empty virtual environment, of which a copy works too; returns its Python."""
+    """An empty virtual environment; returns its Python."""
     remove(folder)
-    options = ["-q", "--no-project", "--relocatable"]
     process.run_or_fail(
         "Could not make the build environment.",
-        [bundled_tool("uv"), "venv", *options, "--python", python, folder],
+        [bundled_tool("uv"), "venv", "-q", "--no-project", "--python", python, folder],
         env=uv_environment(),
         cwd=Path(folder.anchor),
         log=log,

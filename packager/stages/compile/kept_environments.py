@@ -1,64 +1,99 @@
-"""Keeps a build environment as uv made it, so that each later wheel only links to its files."""
+"""Keeps a build's requirements as uv installed them, so that a later wheel only links to them."""
 
+import json
 import os
 import shutil
-from collections.abc import Callable, Sequence
+import stat
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from packager.files import empty_folder, link_or_copy, value_sha256
-from packager.folders import cache_folder
-from packager.provision.bundled_tools import tool_version
-from packager.provision.installing import MARKS, install_once
+from packager.files import files_under, link_or_copy, remove, value_sha256, write_atomically
+from packager.folders import READY, cache_folder
+from packager.platforms import host_arch
+from packager.provision.bundled_tools import tool_version, uv_environment
+from packager.provision.installing import install_once
 from packager.provision.requirements import Pin
 
 # uv installs more than this as quickly, and a CI service would save it with the cache.
 _MOST_BYTES = 64 << 20
+_LISTING = ".packager-files"
+# These decide whether uv links files or copies them.
+_UV_VARIABLES = ("UV_CACHE_DIR", "UV_CONFIG_FILE", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")
+
+Listing = Mapping[str, Sequence[int]]
+"""Each file's size and time."""
 
 
-def provide_environment(
-    root: Path, python: Sequence[str], pins: Sequence[Pin], make: Callable[[], object]
+def install_or_clone(
+    site: Path, python: str, pins: Sequence[Pin], install: Callable[[], object]
 ) -> None:
-    """`make` fills `root` with these pins. `python` tells the interpreter from any other."""
-    if not all(pin.hashes and pin.version for pin in pins):
-        make()  # What an address or a folder holds may have changed.
+    """`install` puts the pins into the fresh environment of `site`, which is for `python`."""
+    if not pins or not all(pin.hashes and pin.version for pin in pins):
+        install()  # What an address or a folder holds may have changed.
         return
+    kept, root = _kept_folder([python, site.parent.name], pins), site.parents[2]
+    if _restore(kept, site):
+        return
+    own, outside = set(files_under(site)), _outside_site(root)
+    install()
+    # A script names its environment's Python.
+    if _outside_site(root) == outside and (names := _plain_files(site, own)):
+        with suppress(OSError):
+            install_once(kept, lambda: _keep(site, names, kept), changes=True)
+
+
+def _kept_folder(python: Sequence[str], pins: Sequence[Pin]) -> Path:
     exact = [[pin.requirement, *pin.hashes] for pin in pins]
-    digest = value_sha256(["environment", python, exact, tool_version("uv")])
-    kept, is_new = cache_folder() / "systems" / digest[:20], False
-
-    def make_and_keep() -> None:
-        nonlocal is_new
-        make()
-        is_new = True
-        if _size(root) <= _MOST_BYTES:
-            try:
-                _clone(root, kept)
-            except OSError:
-                empty_folder(kept)
-
-    install_once(kept, make_and_keep)
-    if is_new:
-        return
-    if (kept / "pyvenv.cfg").is_file():
-        _clone(kept, empty_folder(root))
-    else:
-        make()
-
-
-def _size(root: Path) -> int:
-    return sum(os.lstat(f"{top}/{n}").st_size for top, _, names in os.walk(root) for n in names)
-
-
-def _clone(origin: Path, copy: Path) -> None:
-    """Packages are linked, as uv links them. The rest is each environment's own to edit."""
-    packages = str(origin / "lib")
-
-    def place(source: str, destination: str) -> None:
-        (link_or_copy if source.startswith(packages) else shutil.copy2)(source, destination)
-
-    def marks(folder: str, names: object) -> Sequence[str]:
-        return MARKS if folder == str(origin) else ()
-
-    shutil.copytree(
-        origin, copy, symlinks=True, ignore=marks, copy_function=place, dirs_exist_ok=True
+    uv = [tool_version("uv"), *map(uv_environment().get, _UV_VARIABLES)]
+    return (
+        cache_folder() / "systems" / value_sha256(["packages", host_arch(), python, exact, uv])[:20]
     )
+
+
+def _outside_site(root: Path) -> set[Path]:
+    found = (path for each in ("*", "bin/*", "lib/*", "lib/*/*") for path in root.glob(each))
+    return {path for path in found if path.name != ".lock"}
+
+
+def _plain_files(site: Path, own: set[str]) -> list[str]:
+    """Empty if they are too large, or are symbolic links into uv's cache."""
+    found = {name: os.lstat(f"{site}/{name}") for name in files_under(site) if name not in own}
+    is_plain = all(stat.S_ISREG(each.st_mode) for each in found.values())
+    return [*found] if is_plain and sum(e.st_size for e in found.values()) <= _MOST_BYTES else []
+
+
+def _keep(site: Path, names: Sequence[str], kept: Path) -> None:
+    _clone(site, names, kept)
+    write_atomically(kept / _LISTING, json.dumps(_listing(kept, names)))
+
+
+def _restore(kept: Path, site: Path) -> bool:
+    """It is checked each time: a build that writes to a linked file changes it here too."""
+    if not (kept / READY).is_file():
+        return False
+    before = set(site.iterdir())
+    with suppress(OSError, ValueError, TypeError):
+        listed = json.loads((kept / _LISTING).read_bytes())
+        if listed and listed == _listing(kept, listed):
+            _clone(kept, listed, site)
+            os.utime(kept / READY)  # pruning goes by its time
+            return True
+    for path in set(site.iterdir()) - before:
+        remove(path)
+    remove(kept / READY)
+    return False
+
+
+def _listing(folder: Path, names: Sequence[str]) -> Listing:
+    found = {name: os.lstat(f"{folder}/{name}") for name in names}
+    return {name: [each.st_size, each.st_mtime_ns] for name, each in found.items()}
+
+
+def _clone(origin: Path, names: Sequence[str], copy: Path) -> None:
+    """Only what uv itself linked is linked. The rest is each environment's own to edit."""
+    for folder in sorted({name.rpartition("/")[0] for name in names}):
+        (copy / folder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        source = f"{origin}/{name}"
+        (link_or_copy if os.lstat(source).st_nlink > 1 else shutil.copy2)(source, f"{copy}/{name}")

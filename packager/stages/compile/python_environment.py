@@ -6,7 +6,7 @@ from pathlib import Path
 from packager.platforms import host_arch
 from packager.provision.requirements import Pin, for_other_arch, make_environment
 from packager.stages.compile.bytecode import bytecode_folder, keep_bytecode, restore_bytecode
-from packager.stages.compile.kept_environments import provide_environment
+from packager.stages.compile.kept_environments import install_or_clone
 from packager.stages.compile.linked_packages import Linking, installed_packages, prepare_linking
 from packager.stages.compile.requirements import backend_pins, install, target_pins
 from packager.stages.context import Context
@@ -17,15 +17,13 @@ class PythonEnvironment:
     def __init__(self, context: Context, log: Path, declared: Sequence[str] | None = None) -> None:
         self._context, self._log = context, log
         self.root = context.workspace.backend_environment
-        self.python = self.root / "bin/python"
-        base, pins = context.toolchain.python(context.python), backend_pins(context, declared)
-        self._identity = context.toolchain.python_identity(context.python).partition("+")[0]
-
-        def make() -> None:
-            install(context.job, pins, make_environment(base, self.root, log), log)
-
-        provide_environment(self.root, [str(base), self._identity], pins, make)
+        self.python = make_environment(context.toolchain.python(context.python), self.root, log)
         (self.site,) = self.root.glob("lib/python*/site-packages")
+        self._identity = context.toolchain.python_identity(context.python).partition("+")[0]
+        pins = backend_pins(context, declared)
+        install_or_clone(
+            self.site, self._identity, pins, lambda: install(context.job, pins, self.python, log)
+        )
         is_cross = context.job.platform.arch != host_arch() and context.settings.links_to
         # The build imports this machine's copy of a linked package, and links to the target's.
         self._linked_site = self.root / "target-packages" if is_cross else self.site

@@ -1,20 +1,27 @@
-"""Environments that are cloned, and setuptools' two hooks in one program."""
+"""Requirements that are cloned, and setuptools' two hooks in one program."""
 
+import shutil
+import uuid
+
+import pytest
+
+from packager.folders import cache_folder
 from support.cli import packager
 from support.platforms import python_project, setuptools_module
-from support.projects import BYTES_ONLY, build, make_project, make_unique, refusal
+from support.projects import BYTES_ONLY, build, make_project, refusal
 
-USES_AND_SPOILS = """
-import pathlib, subprocess, sys, wheel
-said = subprocess.check_output(["wheel", "version"], text=True)
-script = pathlib.Path(sys.prefix, "bin/wheel")
-stray = pathlib.Path(wheel.__file__).with_name("stray.py")
+SPOILS = """
+import pathlib, sys, iniconfig
+module = pathlib.Path(iniconfig.__file__)
+stray, needed = module.with_name("stray.py"), module.with_name("exceptions.py")
+assert not stray.exists() and needed.exists() and "spoilt" not in module.read_text()
 if "bdist_wheel" in sys.argv:
-    assert not stray.exists() and wheel.__version__ in said
     stray.touch()
-    script.write_text("spoilt")
-    pathlib.Path(wheel.__file__).with_name("__main__.py").unlink()
+    needed.unlink()
+    if module.stat().st_nlink == 1:
+        module.write_text("spoilt")
 """
+BOTH = 'setuptools", "iniconfig'
 
 
 def project(root, first_lines="", setup_options="", requires="setuptools"):
@@ -28,14 +35,55 @@ def backend_log(root):
     return log.read_text()
 
 
-def test_a_cloned_environment_works_elsewhere_and_keeps_nothing_of_a_build(tmp_path):
-    both = 'setuptools", "wheel'
-    first = build(project(tmp_path / "a", USES_AND_SPOILS, requires=both), gates=BYTES_ONLY)
-    (tmp_path / "a").rename(tmp_path / "gone")
-    root = project(tmp_path / "b c", USES_AND_SPOILS, requires=both)
-    for _ in range(2):
-        assert "backend" in first.stages & build(make_unique(root), gates=BYTES_ONLY).stages
-        assert " venv " not in backend_log(root)
+def uv_settings(tmp_path, text):
+    """The file's name gives the test kept requirements of its own."""
+    (file := tmp_path / f"{uuid.uuid4()}.toml").write_text(text)
+    return {"UV_CONFIG_FILE": str(file)}
+
+
+def kept_files(name):
+    return set(cache_folder().glob(f"systems/*/iniconfig/{name}"))
+
+
+@pytest.mark.parametrize("mode", ["hardlink", "copy"])
+def test_cloned_requirements_keep_nothing_of_a_build_and_survive_damage(tmp_path, mode):
+    env, others = uv_settings(tmp_path, f'link-mode = "{mode}"'), kept_files("__init__.py")
+
+    def built(folder):
+        root = project(tmp_path / folder, SPOILS, requires=BOTH)
+        assert "backend" in build(root, gates=BYTES_ONLY, env=env).stages
+        return next(root.glob(".packager/jobs/*/backend-environment/lib/*/site-packages"))
+
+    first = built("a")
+    second = built("b c")
+    # uv writes this anew for each install.
+    times = {next(e.glob("iniconfig-*/INSTALLER")).stat().st_mtime_ns for e in (first, second)}
+    assert len(times) == 1
+    (kept,) = (
+        each
+        for each in kept_files("__init__.py") - others
+        if next(each.parents[1].glob("iniconfig-*/INSTALLER")).stat().st_mtime_ns in times
+    )
+    kept.unlink()
+    built("d")
+    assert kept.exists()
+
+
+def test_requirements_that_lead_into_uvs_cache_are_not_kept(tmp_path):
+    env, others = uv_settings(tmp_path, 'link-mode = "symlink"'), kept_files("_version.py")
+    build(project(tmp_path / "a", requires=BOTH), gates=BYTES_ONLY, env=env)
+    assert not [each for each in kept_files("_version.py") - others if each.is_symlink()]
+
+
+def test_a_requirements_script_works_in_each_project_with_any_path(tmp_path):
+    using = "import subprocess, sys\n"
+    using += (
+        "subprocess.run([sys.prefix + '/bin/wheel', 'version'], env={'PATH': '/no'}, check=True)\n"
+    )
+    for folder in (tmp_path / "a", tmp_path / "b"):
+        root = project(folder, using, requires='setuptools", "wheel')
+        assert "backend" in build(root, gates=BYTES_ONLY).stages
+        shutil.rmtree(root)
 
 
 def test_setup_py_starts_afresh_for_each_hook(tmp_path):
