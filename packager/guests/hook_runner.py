@@ -51,7 +51,15 @@ def _optimise(level: str) -> None:
     variables["CFLAGS"] = f"{rest} {level}"
 
 
+def _escape_own_folder() -> None:
+    """conda-forge's Python names its folder in its flags, and setuptools splits them at spaces."""
+    variables, folder = sysconfig.get_config_vars(), sys.base_prefix
+    if (escaped := re.sub(r"[\s'\"\\]", r"\\\g<0>", folder)) != folder:
+        variables["CFLAGS"] = (variables.get("CFLAGS") or "").replace(folder, escaped)
+
+
 def prepare() -> None:
+    _escape_own_folder()
     if "PACKAGER_OPTIMISE" in os.environ:
         _optimise(os.environ["PACKAGER_OPTIMISE"])
     zipfile.ZipFile.open = _open  # type: ignore[method-assign, assignment]

@@ -12,10 +12,12 @@ from packager.folders import cache_folder
 from support import servers
 from support.cli import packager as packager_command
 from support.cli import write_files
+from support.platforms import setuptools_module
 from support.projects import (
     BYTES_ONLY,
     CMAKE_SETTINGS,
     QUICK,
+    another_cache,
     build,
     make_project,
     refusal,
@@ -95,3 +97,10 @@ def test_only_the_cache_needs_a_place_when_the_home_folder_has_none(tmp_path):
     assert chosen.startswith(str(cache_folder()))
     said = refusal(make_project(tmp_path / "project"), env=env | {"PACKAGER_CACHE": ""})
     assert f"The cache cannot be kept in {home}" in said
+
+
+def test_a_module_and_a_recursive_make_build_from_a_cache_with_a_space(tmp_path):
+    files = setuptools_module() | {"Makefile": "all:\n\t$(MAKE) inner\ninner:\n\ttrue\n"}
+    root = make_project(tmp_path / "project", files, 'compile.commands = [["make"]]')
+    built = build(root, "--python=3.12", env=another_cache(tmp_path / "my cache"))
+    assert built.gate("smoke")["result"] == "passed"
