@@ -1,7 +1,7 @@
 """Imports the package, asks for its features and loads its libraries, all in one process.
 
-It writes a Python literal on a line after each step, so a crash belongs to the first step with no
-line. Under an emulator, modules such as json and re take longer to import than Python to start, so
+It marshals a report after each step, so a crash belongs to the first step that has none.
+Under an emulator, modules such as json and re take longer to import than Python to start, so
 those that only a failure needs are imported then.
 """
 
@@ -159,7 +159,7 @@ def _features(name: str, plan: dict[str, Any]) -> dict[str, object]:
 
 
 def _text(value: object) -> str:
-    """A plain string: a subclass may not be written as a literal."""
+    """A plain string: marshal refuses a subclass."""
     return "".join(value.decode() if isinstance(value, bytes) else str(value))
 
 
@@ -249,9 +249,9 @@ def main(plan_file: str) -> None:
         watcher.watch_gil("exec_module")
     del sys.argv[1:]
     usual_path = sys.path[:]
-    with open(plan["report"], "w", encoding="utf-8", buffering=1) as report:
+    with open(plan["report"], "wb", buffering=0) as report:
         seen, flushed, own_id = set(mapped_code()), _flushes_to_zero(), os.getpid()
-        report.write(ascii({"mapped": sorted(seen)}) + "\n")
+        marshal.dump({"mapped": sorted(seen)}, report, plan["version"])
         for kind, name in plan["steps"]:
             _set_alarm(plan["timeout"])
             watcher.not_found, watcher.gil_users, watcher.extensions = [], [], {}
@@ -267,7 +267,7 @@ def main(plan_file: str) -> None:
             line["extensions"] = watcher.extensions
             line["flushes"] = _flushes_to_zero() and not flushed
             seen, flushed = seen.union(new), _flushes_to_zero()
-            report.write(ascii(line) + "\n")
+            marshal.dump(line, report, plan["version"])
     _set_alarm(plan["timeout"])
 
 

@@ -1,13 +1,13 @@
 """Exercises an installed wheel, and keeps what happened at each step for the gates to judge."""
 
-import ast
 import marshal
 import os
 import re
 import shlex
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -72,6 +72,13 @@ class Outcome:
     """The extension modules that it imported, with their files."""
     gil_users: Sequence[str] = ()
     """Modules for which a free-threaded Python turned the GIL on."""
+
+
+def _reports(file: Path) -> Iterator[dict[str, Any]]:
+    """A crash may have cut the last one short."""
+    with file.open("rb") as stream, suppress(EOFError, ValueError, TypeError):
+        while True:
+            yield marshal.load(stream)
 
 
 @dataclass(frozen=True)
@@ -148,7 +155,7 @@ class Probe:
             (kind, str(paths[name]) if kind in {"load", "script"} else name) for kind, name in steps
         ]
         asked = {"steps": named, "report": str(report), "timeout": self.timeout}
-        plan.write_bytes(marshal.dumps(asked, _MARSHAL_VERSION))
+        plan.write_bytes(marshal.dumps(asked | {"version": _MARSHAL_VERSION}, _MARSHAL_VERSION))
         report.write_text("")
         finished = self.environment.run(
             [
@@ -163,9 +170,8 @@ class Probe:
             timeout=self.timeout * (1 + sum(step.kind != "load" for step in steps))
             + _SPARE_SECONDS,
         )
-        lines = report.read_text(encoding="utf-8").split("\n")[:-1]
-        pairs = zip([Step("start"), *steps], lines, strict=False)
-        return [self._outcome(step, ast.literal_eval(line)) for step, line in pairs], finished
+        pairs = zip([Step("start"), *steps], _reports(report), strict=False)
+        return [self._outcome(step, line) for step, line in pairs], finished
 
     def crash(self, step: Step, finished: Finished) -> Outcome:
         trouble = finished.ending

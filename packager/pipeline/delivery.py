@@ -76,7 +76,7 @@ def _run_gates(build: Build, packed: Packed, pythons: Sequence[Python], *, afres
         again = {gate.name: gate for gate in build.perform(CHECK, reported).results}
         newest = tuple(again.get(gate.name, gate) for gate in record.gates)
         record = record.model_copy(update={"gates": newest})
-    timeline = {"times": dict(run.timeline.seconds), "timeline": tuple(run.timeline.runs)}
+    timeline = {"times": build.timeline.seconds, "timeline": build.timeline.runs}
     return record.model_copy(update=timeline)
 
 

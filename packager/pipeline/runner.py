@@ -20,7 +20,7 @@ from packager.files import locked, remove
 from packager.folders import cache_folder
 from packager.pipeline.pieces import Piece
 from packager.pipeline.reuse import Reuse
-from packager.pipeline.stages import Stage, key_of, row_for
+from packager.pipeline.stages import COMPILE, STAGES, Stage, key_of, row_for
 from packager.pipeline.timeline import Timeline
 from packager.provision.lock import LOCK_FILE, Resolver
 from packager.pythons import Python
@@ -74,6 +74,7 @@ class Build:
         self.context = replace(run.context, python=python or run.context.python, arrival=arrival)
         self._results: dict[Stage[Any], Any] = {}
         self._gathering = threading.RLock()
+        self.timeline = Timeline(run.job.name, run.timeline)
 
     def result(self, stage: Stage[T]) -> T:
         results = self.run.results if stage.once_for == "job" else self._results
@@ -93,7 +94,7 @@ class Build:
                 raise _not_compiled(stage.name)
             needed = [*stage.reads, *stage.also_needs(context.settings)]
             read = [self.result(each) for each in needed][: len(stage.reads)]
-            shown = self.run.timeline.stage(stage.name, self._python_of(stage, context))
+            shown = self._timeline_of(stage.name).stage(stage.name, self._python_of(stage, context))
             with shown if stage.is_shown else nullcontext():
                 made = stage.function(context, *read)
             return made if isinstance(made, Made) else Made(made)
@@ -112,6 +113,11 @@ class Build:
         if stage.restored:
             stage.restored(context, value)
         return value
+
+    def _timeline_of(self, stage: str) -> Timeline:
+        """What was compiled for the first wheel serves them all."""
+        shared = (each.name for each in STAGES if each.once_for == "job" or each is COMPILE)
+        return self.run.timeline if stage in shared else self.timeline
 
     def _python_of(self, stage: Stage[Any], context: Context) -> str:
         """For people, where it tells a job's wheels apart."""
@@ -161,7 +167,7 @@ class Build:
         seen_before = key.digest in reuse.used
         if (seen_before or not self.run.options.no_cache) and (entry := reuse.restore(key, name)):
             if not seen_before:
-                self.run.timeline.ended(name or key.stage, began, "cached")
+                self._timeline_of(key.stage).ended(name or key.stage, began, "cached")
             return adapter.validate_python(entry.value)
         watched, made = reuse.watch(key), make()
         if made.keep:

@@ -1,4 +1,4 @@
-"""When each stage of a job ran, for the events and for the record."""
+"""When each stage of a job ran, for the events and for the records."""
 
 import time
 from collections.abc import Iterator
@@ -11,10 +11,22 @@ from packager.wheels.record import StageRun
 
 
 class Timeline:
-    def __init__(self, job: str) -> None:
-        self._job = job
-        self.runs: list[StageRun] = []
-        self.seconds: dict[str, float] = {}
+    def __init__(self, job: str, shared: "Timeline | None" = None) -> None:
+        """A wheel's own has that of its job as `shared`."""
+        self._job, self._shared = job, shared
+        self._runs: list[StageRun] = []
+
+    @property
+    def runs(self) -> tuple[StageRun, ...]:
+        shared = self._shared.runs if self._shared else ()
+        return tuple(sorted([*shared, *self._runs], key=lambda run: run.start))
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for run in (each for each in self.runs if not each.cached):
+            found[run.stage] = round(found.get(run.stage, 0) + run.seconds, 3)
+        return found
 
     @contextmanager
     def stage(self, name: str, python: str = "") -> Iterator[None]:
@@ -36,7 +48,5 @@ class Timeline:
     ) -> None:
         seconds, cached = round(max(0, time.time() - began), 3), outcome == "cached"
         start = datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds")
-        self.runs.append(StageRun(stage=stage, start=start, seconds=seconds, cached=cached))
-        if not cached:
-            self.seconds[stage] = round(self.seconds.get(stage, 0) + seconds, 3)
+        self._runs.append(StageRun(stage=stage, start=start, seconds=seconds, cached=cached))
         events.emit(events.StageEnded(self._job, stage, seconds, outcome, python))

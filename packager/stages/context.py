@@ -49,6 +49,10 @@ class Context:
     def settings(self) -> Settings:
         return self.job.settings
 
+    def log(self, stage: str) -> Path:
+        """For a stage that runs for each wheel."""
+        return self.workspace.log(f"{stage}-{self.python}")
+
 
 @dataclass(frozen=True)
 class Made(Generic[T]):

@@ -37,7 +37,9 @@ def in_dist(root):
 
 def test_the_bytes_do_not_depend_on_the_schedule(tmp_path):
     root = project(tmp_path)
-    packager(*BOTH, "--jobs=4", cwd=root)
+    wheels = packager(*BOTH, "--jobs=4", "--json", cwd=root).json["wheels"]
+    for stages in ([run["stage"] for run in wheel["timeline"]] for wheel in wheels):
+        assert [stages.count(name) for name in ("toolchain", "backend", "smoke")] == [1, 1, 1]
     beside = in_dist(root)
     assert len(beside) == 4
     packager(*BOTH, "--jobs=1", "--no-cache", "--out=other/dist", cwd=root)
@@ -109,3 +111,24 @@ def test_commands_that_were_written_for_the_first_release_run_one_at_a_time(tmp_
     root = make_project(tmp_path / "a")
     packager(*BOTH, "--jobs=4", f'--set=smoke.commands=[["python", "-c", "{alone}"]]', cwd=root)
     assert len(list(root.glob("dist/*.whl"))) == 1
+
+
+@pytest.mark.parametrize("says_which", [True, False])
+def test_a_wheel_that_reads_a_built_file_fails_though_the_next_build_clears_it(
+    tmp_path, says_which
+):
+    files = setuptools_module() | {"demo.c": None, "demo/extra/__init__.py": "from . import where"}
+    reading = "open(%r)" if says_which else "import os; assert os.path.exists(%r)"
+    files["setup.py"] = f"""
+import os, sys
+from setuptools import Extension, setup
+if "bdist_wheel" in sys.argv:
+    open(table := f"table{{sys.version_info[1]}}", "w")
+    open("demo/extra/where.py", "w").write({reading!r} % os.path.abspath(table))
+setup(packages=["demo", "demo.extra"], ext_modules=[Extension("demo.extra._core", ["core.c"])])
+"""
+    root = make_project(tmp_path, files, "")
+    # The second time, the wheels come from the cache, and the file is not there at all.
+    for _ in range(1 + says_which):
+        said = packager(*BOTH, "--jobs=2", cwd=root, code=1).output
+        assert "only with the builder's folders" in said and not in_dist(root)

@@ -23,7 +23,7 @@ def assemble(context: Context, compilers: Compilers, built: Compiled) -> WheelTr
     lay_out(tree, job.settings.layout, workspace.places(compilers.prefix), job.platform)
     if not job.platform.is_pure:
         require_native_code(tree, built, workspace)
-    editor = TreeEditor(tree, workspace, compilers, workspace.log("assemble"))
+    editor = TreeEditor(tree, workspace, compilers, context.log("assemble"))
     merge_soname_chains(editor)
     strip_binaries(editor)
     if compilers.cross:

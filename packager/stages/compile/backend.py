@@ -103,7 +103,7 @@ class Backend:
         workspace, toolchain, python = context.workspace, context.toolchain, context.python
         self._context = context
         environment = workspace.backend_environment
-        self._log = log = workspace.log(f"backend-{python}")
+        self._log = log = context.log("backend")
         # `compile.before` may have changed it.
         table = pyproject_table(workspace.source / context.settings.package, "build-system")
         self._table = table

@@ -35,7 +35,7 @@ def repair(
     if context.job.platform.is_pure:
         return Made(Repaired(tree), everything_in(workspace.tree))
     editor = TreeEditor(
-        tree, workspace, compilers, workspace.log("repair"), partial(deflate_early, context)
+        tree, workspace, compilers, context.log("repair"), partial(deflate_early, context)
     )
     with appended_data_kept(editor):
         repaired = _REPAIRS[context.job.platform.system.binary_format](

@@ -32,7 +32,7 @@ _REPAIR_THERE = "Repair it where it was built, with auditwheel, delocate or delv
 def repair_adopted(context: Context, compilers: Compilers, tree: WheelTree) -> Made[Repaired]:
     arrival, job, workspace = context.arrival, context.job, context.workspace
     assert arrival
-    editor = TreeEditor(tree, workspace, compilers, workspace.log("repair"))
+    editor = TreeEditor(tree, workspace, compilers, context.log("repair"))
     binaries = editor.binaries()
     declared = (*exclusions(job.settings, arrival.facts), *host_libraries(accelerator_of(job)))
     unmet = [(member, name) for member, name in arrival.unmet if member in binaries]

@@ -40,7 +40,7 @@ def grafting(tmp_path):
 def test_repairing_in_place_gives_the_same_wheel_as_the_stock_command(grafting, monkeypatch):
     assert tool_version("auditwheel") in auditwheel_run.TESTED_VERSIONS
     (in_place,) = packager.build_wheels(grafting, skip=["oldest-libc", "baseline-cpu"])
-    (log,) = grafting.glob(".packager/jobs/*/logs/repair.log")
+    (log,) = grafting.glob(".packager/jobs/*/logs/repair-*.log")
     assert "auditwheel_worker.py" in log.read_text()
     assert "--set-soname" in log.read_text()
 
@@ -85,10 +85,10 @@ def test_large_libraries_are_grafted_without_patchelf_to_the_same_bytes_on_any_t
     source = f"static {filler} int a(); int answer() {{ return a() + *(volatile char *)filler; }}"
     root = linked_project(tmp_path, source, "vendor/liba.so.1", "-Wl,-rpath,/builder/lib")
     built = build(root, "--jobs", "2", gates=BYTES_ONLY)
-    (log,) = root.glob(".packager/jobs/*/logs/repair.log")
+    (log,) = root.glob(".packager/jobs/*/logs/repair-*.log")
     assert "--set-" not in log.read_text()
     assert built.answer() == 42
-    assert "--strip-all" not in log.with_name("assemble.log").read_text()
+    assert "--strip-all" not in next(log.parent.glob("assemble-*.log")).read_text()
     assert ".symtab" not in built.elf("demo/lib/libdemo.so").sections
     (debug,) = root.glob("dist/.debug/**/*.debug")
     assert b"\0.symtab\0" in debug.read_bytes()
