@@ -10,20 +10,20 @@ from packager._version import __version__
 from packager.files import copy_file, file_sha256, files_under, remove, replacing
 from packager.machines.host import machine_details
 from packager.pipeline.earlier_proof import earlier_record, with_earlier_proof
+from packager.pipeline.gate_schedule import pythons_at_once, smokes_while_checking
 from packager.pipeline.results import BuiltWheel
 from packager.pipeline.runner import Build, JobRun
 from packager.pipeline.stages import CHECK, PACK, SMOKE, key_of
 from packager.provision.bundled_tools import tool_version
 from packager.pythons import Python
 from packager.stages.context import Context
-from packager.stages.gating import lacks_a_feature, pythons_at_once, runs_alone
+from packager.stages.gating import lacks_a_feature
 from packager.stages.values import Packed
 from packager.wheels.record import GateRun, Record, write_record
 
 DEBUG_FOLDER = ".debug"
 
 _TOOLS = ("auditwheel", "cmake", "ninja", "patchelf")
-_WORTH_OVERLAPPING = 8 << 20
 
 
 def set_debug_files_aside(build: Build) -> Path:
@@ -67,7 +67,7 @@ def _run_gates(build: Build, packed: Packed, pythons: Sequence[Python], *, afres
 
     with ThreadPoolExecutor(1) as side:
         checking = side.submit(gates, None)
-        early = gates(pythons[0]) if _overlaps(build.context, packed) else None
+        early = gates(pythons[0]) if smokes_while_checking(build.context, packed) else None
         record = _new_record(run, packed).merged(checking.result())
     if early and not record.failed_gates:
         record = record.merged(early)
@@ -92,12 +92,6 @@ def _with_each_python(
             for run in side.map(gates, together):
                 record = record if record.failed_gates else record.merged(run)
     return record
-
-
-def _overlaps(context: Context, packed: Packed) -> bool:
-    """Whether to smoke while checking."""
-    large = packed.wheel.stat().st_size > _WORTH_OVERLAPPING
-    return large and context.threads() > 1 and not runs_alone(context)
 
 
 def _new_record(run: JobRun, packed: Packed) -> Record:

@@ -5,16 +5,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from packager.pipeline.delivery import deliver_if_sound, set_debug_files_aside
+from packager.pipeline.gate_schedule import may_run_beside_a_build, pythons_at_once
 from packager.pipeline.results import BuiltWheel
 from packager.pipeline.runner import Build, JobRun
 from packager.pipeline.stages import PACK, SOURCE
 from packager.pythons import Python
-from packager.stages.gating import (
-    moves_job_folders,
-    names_job_folders,
-    pythons_at_once,
-    reads_job_folders,
-)
 from packager.wheels.name import WheelName
 
 
@@ -32,7 +27,9 @@ def build_each_wheel(run: JobRun) -> Iterator[BuiltWheel]:
                 raise
             rest = waiting[0].uncovered(waiting, name)
             prove = _proof(build, [each for each in waiting if each not in rest])
-            if (rest or proving) and _needs_no_folders(build):
+            # For a wheel from the cache, the gates may first have to make the source copy.
+            has_neighbour = bool(rest or proving) and build.has_run(SOURCE)
+            if has_neighbour and may_run_beside_a_build(build.context):
                 proving.append(beside.submit(prove))
             else:
                 yield from _finished(proving)
@@ -51,11 +48,3 @@ def _finished(proving: list[Future[BuiltWheel]]) -> Iterator[BuiltWheel]:
     yield from (each.result() for each in ended if not each.exception())
     for each in ended:
         each.result()
-
-
-def _needs_no_folders(build: Build) -> bool:
-    context = build.context
-    # For a wheel from the cache, the gates may first have to make the source copy.
-    if context.threads() < 2 or not build.has_run(SOURCE) or reads_job_folders(context):
-        return False
-    return not moves_job_folders(context) and not names_job_folders(context)

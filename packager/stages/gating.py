@@ -1,10 +1,8 @@
 """The check and smoke stages: gates on the wheel's final bytes."""
 
-import re
 from typing import Literal
 
 from packager.errors import PackagerError
-from packager.files import everything_in
 from packager.gates.request import GateRequest, Siblings
 from packager.settings.model import Settings
 from packager.settings.stubs import is_pure_variant, variant_names
@@ -83,44 +81,6 @@ def _previous(context: Context) -> Previous | Literal[False] | None:
         return find(source, context.wheel) if asked and source and find and context.wheel else None
     except PackagerError:
         return False
-
-
-def reads_job_folders(context: Context) -> bool:
-    """Whether a gate may read the source copy or what was built, or wants a quiet machine."""
-    settings = context.settings
-    local_links = any("://" not in each for each in settings.smoke.find_links)
-    named = re.search(r"\{(source|build|install)\}", settings.smoke.model_dump_json())
-    return bool(local_links or named or settings.licenses.headers or runs_alone(context))
-
-
-def names_job_folders(context: Context) -> bool:
-    """If the unpacked wheel does, what fails is tried again with the folders as they were left."""
-    from packager.gates.installed.builder_folders import named_folders, toolchains_folder
-
-    named = named_folders({str(path): path for path in everything_in(context.workspace.tree)})
-    return any(each.below != toolchains_folder().resolve() for each in named)
-
-
-def runs_alone(context: Context) -> bool:
-    """A project's own tests may not bear a second run beside them, and timings want quiet."""
-    return bool(context.options.tiers or context.settings.timing)
-
-
-def moves_job_folders(context: Context) -> bool:
-    """Without a namespace, and for Wine, the gates hide the folders by moving them."""
-    from packager.machines.views import can_cover
-    from packager.machines.wine import wine_can_run
-
-    return wine_can_run(context.job.platform) or not can_cover()
-
-
-def pythons_at_once(context: Context) -> int:
-    """On how many the installed gates may run together. Each run keeps two processors busy."""
-    most, settings = context.threads() // 2, context.settings
-    # Commands that were written for 0.1.0 may use a fixed port or file.
-    is_older = bool(settings.smoke.commands) and not settings.expects("0.2.0")
-    is_alone = is_older or runs_alone(context) or context.job.needs_gpu
-    return 1 if most < 2 or is_alone or moves_job_folders(context) else most
 
 
 def names_built_files(settings: Settings) -> bool:

@@ -17,13 +17,13 @@ from packager.folders import own_file
 from packager.platforms import host_system
 from packager.process import StoppedError
 from packager.settings.pyproject import pyproject_table
+from packager.stages.compile.backend_settings import config_settings, hook_variables
 from packager.stages.compile.environment import BuildContext
 from packager.stages.compile.last_step import Command, note_step
 from packager.stages.compile.linked_packages import refuse_absent
 from packager.stages.compile.needs import built_license_patterns, uses_packages
 from packager.stages.compile.python_environment import PythonEnvironment
 from packager.stages.compile.requirements import backend_pins, build_system
-from packager.stages.compile.rust import maturin_settings, meson_arguments
 from packager.stages.compile.steps import Steps
 from packager.stages.compile.target_numpy import adapt_numpy
 from packager.stages.context import Context, Made
@@ -41,12 +41,6 @@ if TYPE_CHECKING:
     from build import ProjectBuilder
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
-_MESON_BUILD_TYPES = {
-    "Release": "release",
-    "Debug": "debug",
-    "RelWithDebInfo": "debugoptimized",
-    "MinSizeRel": "minsize",
-}
 
 _Runner = Callable[..., None]
 
@@ -217,23 +211,7 @@ class Backend:
 
     @property
     def config_settings(self) -> dict[str, str | list[str]]:
-        context = self._context
-        chosen = {
-            k: context.places.expand_all(v) for k, v in context.settings.config_settings.items()
-        }
-        chosen |= maturin_settings(context, chosen)
-        if self._name == "mesonpy":
-            options = [*self._steps.cross.meson_arguments, *_meson_options(context)]
-            options += meson_arguments(context, context.compilers)
-            chosen["setup-args"] = [*options, *chosen.get("setup-args", [])]
-            limit = [] if self._steps.has_jobserver else [f"-j{context.threads()}"]
-            chosen["compile-args"] = [*limit, *chosen.get("compile-args", [])]
-            chosen.setdefault("build-dir", [str(context.workspace.backend_build)])
-        return {
-            key: values[0] if len(values) == 1 else values
-            for key, values in chosen.items()
-            if values
-        }
+        return config_settings(self._name, self._steps)
 
     def _run_hook(
         self,
@@ -243,13 +221,13 @@ class Backend:
         options: Sequence[str] = (),
     ) -> None:
         command = [cmd[0], str(own_file("guests/hook_runner.py")), *cmd[1:], *options]
-        env = self._hook_variables() | dict(extra_environ or {})
+        env = hook_variables(self._steps) | dict(extra_environ or {})
         self._steps.run("The backend", command, Path(cwd or "."), env, self._by_hand(cmd[2]))
 
     def note_commands(self, earlier: Sequence[Command]) -> None:
         """For a shell in which nothing has run yet. `earlier` are those of the compile step."""
         context = self._context
-        workspace, env = context.workspace, self._steps.env | self._hook_variables()
+        workspace, env = context.workspace, self._steps.env | hook_variables(self._steps)
         if uses_packages(context.settings):
             env.setdefault("CMAKE_PREFIX_PATH", str(self._environment.site))
         empty_folder(workspace.backend_wheel)
@@ -268,29 +246,6 @@ class Backend:
                 f"-C{key}={each}" for each in ([value] if isinstance(value, str) else value)
             ]
         return command
-
-    def _hook_variables(self) -> dict[str, str]:
-        context = self._context
-        env = {
-            "VIRTUAL_ENV": str(context.workspace.backend_environment),
-            # A folder with a new name each time would defeat ccache.
-            "SKBUILD_BUILD_DIR": str(context.workspace.backend_build),
-            # packager strips, and keeps the symbols.
-            "SKBUILD_INSTALL_STRIP": "false",
-        }
-        if build_type := context.settings.compile.build_type:
-            env["SKBUILD_CMAKE_BUILD_TYPE"] = build_type
-        return {name: value for name, value in env.items() if name not in self._steps.env}
-
-
-def _meson_options(context: BuildContext) -> list[str]:
-    options = {
-        name: context.places.expand(value) if isinstance(value, str) else str(value).lower()
-        for name, value in context.settings.define.items()
-    }
-    if build_type := context.settings.compile.build_type:
-        options.setdefault("buildtype", _MESON_BUILD_TYPES.get(build_type, build_type))
-    return [f"-D{name}={value}" for name, value in options.items()]
 
 
 def _products(context: BuildContext, compiled: Compiled, added: list[Path]) -> list[Path]:
