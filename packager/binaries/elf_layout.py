@@ -254,8 +254,12 @@ class Layout:
                 each.size = each.memory_size = len(self._segments) * _SEGMENT.size
 
     def _in_the_way(self) -> tuple[list[Section], list[Segment]]:
-        """Of one more program header. A segment of notes moves whole."""
-        end = _HEADER.size + (len(self._segments) + 1) * _SEGMENT.size
+        """Of two more program headers. A segment of notes moves whole.
+
+        The second is for patchelf before 0.18. It takes the sections to be listed in the file's
+        order, and so would write its header over the first table that stays here.
+        """
+        end = _HEADER.size + (len(self._segments) + 2) * _SEGMENT.size
         others = [e for e in self._segments if e.size and e.kind not in {_PT_LOAD, _PT_PHDR}]
         for segment in sorted(others, key=lambda each: each.offset):
             end = max(end, segment.offset + segment.size) if segment.offset < end else end

@@ -85,6 +85,12 @@ def assert_loads(opener, library):
     assert not run("readelf", "--all", "--wide", library).stderr
 
 
+def assert_has_room_for_a_program_header(library):
+    """patchelf before 0.18 adds one without seeing what it covers."""
+    (count,) = struct.unpack_from("<H", library.read_bytes(), 56)
+    assert min(at for at, size in read_elf(library).sections.values() if size) >= 120 + 56 * count
+
+
 def with_gnu_ld(*flags):
     return lambda bench, output, needed: compile_library(USER, output, needed, *flags)
 
@@ -115,6 +121,7 @@ def test_an_edited_library_loads_and_can_be_edited_and_stripped(bench, tmp_path,
     assert (once.rpath, once.runpath, once.build_id) == (("$ORIGIN/libs",), (), before.build_id)
     assert once.version_needs[GRAFT[2]] == ("V2",)
     assert (once.exports(), once.appended_size()) == (before.exports(), 0)
+    assert_has_room_for_a_program_header(library)
 
     assert relink(library, ["--set-rpath", "$ORIGIN/elsewhere:$ORIGIN/libs"])
     twice = read_elf(library)
