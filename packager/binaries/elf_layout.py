@@ -46,6 +46,7 @@ _PLAIN_NOTES = {
 _LARGEST_PAGE = 1 << 16
 _TABLE_ALIGNMENT = 64
 _SPARE_TAGS = 4
+_FILLER = b"\0XZ"  # a linker's padding, and what patchelf leaves where a section was
 
 
 class UnusualLayoutError(Exception):
@@ -210,8 +211,24 @@ class Layout:
             tables += filter(None, [table])
         for table in tables:
             require(any(_maps(load, table) for load in self._loads))
+        # No tag gives these tables' sizes, so only their neighbours can bear the headers out.
+        for table in (each for each in tables if each.kind in _FOUND_BY):
+            end = table.offset + table.size
+            others = (each for each in self._stored() if each is not table)
+            require(all(e.offset >= end or e.offset + e.size <= table.offset for e in others))
+            require(self._is_unused_from(end))
         users = (each for each in self.sections if each.link == dynamic.link)
         require({e.kind for e in users} <= {_SHT_DYNAMIC, _SHT_DYNSYM, SHT_VERDEF, SHT_VERNEED})
+
+    def _stored(self) -> list[Section]:
+        return [each for each in self.sections if each.size and each.kind != _SHT_NOBITS]
+
+    def _is_unused_from(self, start: int) -> bool:
+        """Up to the next section, or the end of the segment."""
+        stops = [each.offset for each in self._stored()]
+        stops += [each.offset + each.size for each in self._loads]
+        stop = min((each for each in stops if each >= start), default=start)
+        return not self._read(start, min(stop - start, _LARGEST_PAGE)).strip(_FILLER)
 
     def _add_segment(self, strings_size: int, *, with_tags: bool) -> None:
         sections, segments = self._in_the_way()
@@ -264,12 +281,8 @@ class Layout:
         for segment in sorted(others, key=lambda each: each.offset):
             end = max(end, segment.offset + segment.size) if segment.offset < end else end
         segments = [each for each in others if each.offset < end]
-        sections = [
-            each
-            for each in self.sections
-            if each.size and each.kind != _SHT_NOBITS and each is not self.strings
-            if each.offset < end
-        ]
+        sections = [e for e in self._stored() if e.offset < end and e is not self.strings]
+        require(self._is_unused_from(_HEADER.size + len(self._segments) * _SEGMENT.size))
         first = self._loads[0]
         require(end <= min([first.size, self._sections_at, *(e.offset for e in self._loads[1:])]))
         for each in sections:

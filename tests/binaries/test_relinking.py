@@ -158,13 +158,19 @@ def section_contents(path):
     }
 
 
+def with_size(library, name, change):
+    """Only in the section's header, which the loader does not read."""
+    content, sections = bytearray(library.read_bytes()), read_elf(library).sections
+    at = struct.unpack_from("<Q", content, 40)[0] + 64 * list(sections).index(name) + 32
+    struct.pack_into("<Q", content, at, change(sections[name][1]))
+    library.write_bytes(content)
+    return library
+
+
 def test_stripping_in_place_leaves_an_unusual_end_to_objcopy(bench):
     edited = bench.library(USER, "-g")
     assert relink(edited, GRAFT)
-    content = bytearray((ragged := bench.library()).read_bytes())
-    number = list(read_elf(ragged).sections).index(".dynsym")
-    content[struct.unpack_from("<Q", content, 40)[0] + 64 * number + 32] += 1  # its size
-    ragged.write_bytes(content)
+    ragged = with_size(bench.library(), ".dynsym", lambda size: size + 1)
     for library in (edited, ragged, bench.library(USER, "-Wl,--emit-relocs")):
         content = library.read_bytes()
         assert not strip_in_place(library, first=pytest.fail)
@@ -236,3 +242,19 @@ def test_what_cannot_be_shown_safe_is_left_as_it_is(bench, make, options):
     content = (path := make(bench)).read_bytes()
     assert not relink(path, options)
     assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(("name", "error"), [(".gnu.hash", -8), (".gnu.hash", 8), (".dynsym", -24)])
+def test_a_table_of_another_size_than_its_header_says_is_not_moved(bench, name, error):
+    library = bench.library(USER, "-Wl,--hash-style=gnu")
+    content = with_size(library, name, lambda size: size + error).read_bytes()
+    assert not relink(library, GRAFT)
+    assert library.read_bytes() == content
+
+
+def test_what_no_section_header_tells_of_is_not_written_over(bench):
+    assert relink(library := bench.library(USER), GRAFT)
+    content = bytearray(library.read_bytes())
+    content[64 + 56 * struct.unpack_from("<H", content, 56)[0]] = 1
+    library.write_bytes(content + b"appended, so that the strings must move again")
+    assert not relink(library, ["--set-soname", "libanother.so"])
