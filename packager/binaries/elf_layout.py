@@ -110,6 +110,8 @@ class Layout:
         if not dynamic or len(pointers) != 1 or dynamic.link >= count:
             raise UnusualLayoutError
         self._dynamic, self._pointer = dynamic, pointers[0]
+        # Before it is read: as tags, a wrong stretch of the file takes ten times its size.
+        require((self._pointer.address, self._pointer.size) == (dynamic.address, dynamic.size))
         self.strings = self.sections[dynamic.link]
         tags = list(_TAG.iter_unpack(self.content(dynamic)))
         kinds = [tag for tag, _ in tags]
@@ -191,7 +193,7 @@ class Layout:
         return start + len(tail) + len(rows) * _SECTION.size
 
     def _check(self) -> None:
-        values, pointer, dynamic = dict(self.tags), self._pointer, self._dynamic
+        values, dynamic = dict(self.tags), self._dynamic
         # A program is mapped by the kernel, and old kernels clear only the last segment's .bss.
         require(all(each.kind != _PT_INTERP for each in self._segments))
         require(not values.get(_DT_FLAGS_1, 0) & _DF_1_PIE)
@@ -201,7 +203,6 @@ class Layout:
             require(each.address >= reached and each.offset + each.size <= self._end)
             require(each.size <= each.memory_size and each.alignment.bit_count() == 1)
             reached = each.address + each.memory_size
-        require((pointer.address, pointer.size) == (dynamic.address, dynamic.size))
         require(self.strings.kind == _SHT_STRTAB and values.get(_DT_STRSZ) == self.strings.size)
         require(values.get(_DT_STRTAB) == self.strings.address)
         tables = [dynamic, self.strings]

@@ -111,9 +111,12 @@ class _Names:
     def _version_names(self) -> Iterator[int]:
         for section, table in self._versions:
             details, following, name, link = _VERSION_FIELDS[section.kind]
-            for at in _chain(table, 0, following):
-                for inner in _chain(table, at + _word(table, at + details), link):
-                    yield _word(table, inner + name)
+            firsts = (at + _word(table, at + details) for at in _chain(table, 0, following))
+            inner = (at for first in firsts for at in _chain(table, first, link))
+            for count, at in enumerate(inner):
+                # Damaged chains can run into each other, and would be walked again and again.
+                require(count * _WORD.size < len(table))
+                yield _word(table, at + name)
 
     def _text(self, start: int) -> str:
         require(start < len(self._strings))

@@ -4,6 +4,7 @@ import functools
 import shutil
 import struct
 import subprocess
+import tracemalloc
 
 import pytest
 
@@ -258,3 +259,38 @@ def test_what_no_section_header_tells_of_is_not_written_over(bench):
     content[64 + 56 * struct.unpack_from("<H", content, 56)[0]] = 1
     library.write_bytes(content + b"appended, so that the strings must move again")
     assert not relink(library, ["--set-soname", "libanother.so"])
+
+
+def with_long_table(bench, name, filling):
+    """The section's header, and its tag if it has one, lead to a megabyte of `filling`."""
+    source = '__attribute__((section(".long"))) const char room[1 << 20] = {1};'
+    library = bench.library(OPENER + source)
+    content, sections = bytearray(library.read_bytes()), read_elf(library).sections
+    table = struct.unpack_from("<Q", content, 40)[0]
+    row, other = (table + 64 * list(sections).index(each) for each in (name, ".long"))
+    content[row + 16 : row + 40] = content[other + 16 : other + 40]  # address, offset and size
+    content[other + 32 : other + 40] = bytes(8)
+    at, size = sections[name]
+    content[at : at + size] = bytes(size)
+    at, size = sections[".long"]
+    content[at : at + size] = (filling * size)[: size - 64] + bytes(64)
+    if name == ".gnu.version_r":
+        tag = content.index(struct.pack("<Q", 0x6FFFFFFE), sections[".dynamic"][0])
+        content[tag + 8 : tag + 16] = content[row + 16 : row + 24]
+    library.write_bytes(content)
+    return library
+
+
+def test_chains_of_versions_that_run_into_each_other_are_not_followed(bench):
+    """There are two billion ways along them."""
+    assert not relink(with_long_table(bench, ".gnu.version_r", struct.pack("<L", 16)), GRAFT)
+
+
+def test_a_dynamic_section_of_a_wrong_size_is_not_read(bench):
+    library = with_long_table(bench, ".dynamic", b"no tag")
+    tracemalloc.start()
+    try:
+        assert not strip_in_place(library, first=pytest.fail)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
