@@ -212,14 +212,21 @@ class Layout:
             tables += filter(None, [table])
         for table in tables:
             require(any(_maps(load, table) for load in self._loads))
-        # No tag gives these tables' sizes, so only their neighbours can bear the headers out.
-        for table in (each for each in tables if each.kind in _FOUND_BY):
-            end = table.offset + table.size
-            others = (each for each in self._stored() if each is not table)
-            require(all(e.offset >= end or e.offset + e.size <= table.offset for e in others))
-            require(self._is_unused_from(end))
+        self._check_places()
+        # No tag gives these tables' sizes, so only what follows them can bear the headers out.
+        require(all(self._is_unused_from(e.offset + e.size) for e in tables if e.kind in _FOUND_BY))
         users = (each for each in self.sections if each.link == dynamic.link)
         require({e.kind for e in users} <= {_SHT_DYNAMIC, _SHT_DYNSYM, SHT_VERDEF, SHT_VERNEED})
+
+    def _check_places(self) -> None:
+        """Where two parts overlap, writing one would damage the other."""
+        places = [(each.offset, each.size) for each in self._stored()]
+        places += [(self._sections_at, len(self.sections) * _SECTION.size), (self._end, 0)]
+        reached = _HEADER.size + len(self._segments) * _SEGMENT.size
+        for offset, size in sorted(places):
+            require(offset >= reached)
+            reached = offset + size
+        require(reached == self._end)
 
     def _stored(self) -> list[Section]:
         return [each for each in self.sections if each.size and each.kind != _SHT_NOBITS]

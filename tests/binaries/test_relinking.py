@@ -245,8 +245,17 @@ def test_what_cannot_be_shown_safe_is_left_as_it_is(bench, make, options):
     assert path.read_bytes() == content
 
 
-@pytest.mark.parametrize(("name", "error"), [(".gnu.hash", -8), (".gnu.hash", 8), (".dynsym", -24)])
-def test_a_table_of_another_size_than_its_header_says_is_not_moved(bench, name, error):
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [
+        (".gnu.hash", -8),
+        (".gnu.hash", 8),
+        (".dynsym", -24),
+        (".shstrtab", 64),
+        (".comment", 1 << 20),
+    ],
+)
+def test_a_section_of_another_size_than_its_header_says_stops_an_edit(bench, name, error):
     library = bench.library(USER, "-Wl,--hash-style=gnu")
     content = with_size(library, name, lambda size: size + error).read_bytes()
     assert not relink(library, GRAFT)
@@ -254,7 +263,8 @@ def test_a_table_of_another_size_than_its_header_says_is_not_moved(bench, name, 
 
 
 def test_what_no_section_header_tells_of_is_not_written_over(bench):
-    assert relink(library := bench.library(USER), GRAFT)
+    library = bench.library(USER)
+    assert relink(library, GRAFT)
     content = bytearray(library.read_bytes())
     content[64 + 56 * struct.unpack_from("<H", content, 56)[0]] = 1
     library.write_bytes(content + b"appended, so that the strings must move again")
