@@ -24,6 +24,7 @@ with atheris.instrument_imports(include=["packager"]):
     from packager.binaries import (
         elf,
         elf_edit,
+        elf_layout,
         elf_relink,
         elf_strip,
         entry_code,
@@ -79,13 +80,34 @@ def edit_elf(path):
     ):
         path.write_bytes(content)
         keeps_size(path, edit)
-    path.write_bytes(content)
-    options = ["--set-soname", "libnew.so", "--set-rpath", "$ORIGIN/new"]
-    if not elf_relink.relink(path, [*options, "--replace-needed", "libc.so.6", "libd.so.6"]):
-        assert path.read_bytes() == content
+
+
+def relink_elf(path):
+    """An edit is declined with nothing written, or can be read back and edited again."""
+    content = path.read_bytes()
+    options = ["--set-soname", "libnew.so", "--replace-needed", "libc.so.6", "libd.so.6"]
+    for search_path in ("$ORIGIN/new", "$ORIGIN/newer"):
+        before = path.read_bytes()
+        if not elf_relink.relink(path, [*options, "--set-rpath", search_path]):
+            assert path.read_bytes() == before
+            break
+        assert loader_view(path)[1:] == (b"libnew.so", search_path.encode())
     path.write_bytes(content)
     if not elf_strip.strip_in_place(path, first=lambda: None):
         assert path.read_bytes() == content
+        return
+    stripped = loader_view(path)
+    path.write_bytes(content)
+    assert stripped == loader_view(path)
+
+
+def loader_view(path):
+    """The tags, the name and the search path."""
+    with path.open("rb") as stream:
+        layout = elf_layout.Layout(stream)
+        strings, values = layout.content(layout.strings), dict(layout.tags)
+    texts = (strings[values.get(tag, 0) :].partition(b"\0")[0] for tag in (14, 29))
+    return layout.tags, *texts
 
 
 def private_version(name):
@@ -133,6 +155,7 @@ READERS = {
     "documents": read_documents,
     "elf": read_elf,
     "elf-edit": edit_elf,
+    "elf-relink": relink_elf,
     "fatbin": read_fatbin,
     "macho": read_macho,
     "offload": read_offload_bundles,
@@ -191,6 +214,11 @@ def seeds(kind, folder):
             bench.program("int main(void) { return 0; }", *small),
         ],
         "elf-edit": lambda: [bench.library(calls, *small, f"-Wl,--version-script={versions}")],
+        "elf-relink": lambda: [
+            *made["elf-edit"](),
+            bench.library(calls, *small, "-s", "-Wl,--build-id,--spare-dynamic-tags=1,-rpath,/f"),
+            bench.cross("aarch64-linux-gnu", calls),
+        ],
         "macho": lambda: [bench.cross("aarch64-macos.11.0", name="libdemo.dylib")],
         "pe": lambda: [bench.cross("x86_64-windows-gnu", name="demo.dll")],
         "wasm": lambda: [bench.wasm(calls, bench.wasm(name="libinner.so"))],
