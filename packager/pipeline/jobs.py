@@ -1,7 +1,7 @@
 """Runs jobs side by side, within one budget of processors."""
 
-import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed, wait
 from contextlib import contextmanager, suppress
@@ -32,6 +32,7 @@ from packager.toolchains.choice import refuse_unbuildable
 from packager.warm_workers import keeping_warm
 from packager.wheels.head_start import all_closed
 from packager.wheels.name import WheelName
+from packager.wording import listing
 
 # ccache takes `a=b` for a setting and `$a` for a variable, and in GCC's specs `#` starts a comment.
 _BREAK_COMPILERS = "=$#"
@@ -229,13 +230,13 @@ def _warn_of_idle_skips(jobs: Sequence[Job], skipped: Sequence[str]) -> None:
 
 
 def _warn_of_twins(results: Sequence[JobResult]) -> None:
-    compiled = (each for each in results if not each.job.platform.is_pure)
-    for one, other in itertools.combinations(compiled, 2):
-        shared = {wheel.binaries for wheel in one.wheels} & {
-            wheel.binaries for wheel in other.wheels
-        }
-        if shared and one.job.variant.name != other.job.variant.name:
-            events.warn(
-                f"{one.job.name} and {other.job.name} have identical binaries. "
-                "Does each variant set the `define` that makes it differ?"
-            )
+    makers = defaultdict[str, dict[str, str]](dict)
+    for result in (each for each in results if not each.job.platform.is_pure):
+        for wheel in result.wheels:
+            makers[wheel.binaries][result.job.name] = result.job.variant.name
+    groups = (tuple(jobs) for jobs in makers.values() if len(set(jobs.values())) > 1)
+    for *others, last in dict.fromkeys(groups):
+        events.warn(
+            f"{listing(others)} and {last} have identical binaries. "
+            "Does each variant set the `define` that makes it differ?"
+        )

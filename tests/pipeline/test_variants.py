@@ -13,13 +13,13 @@ CMAKE = {"CMakeLists.txt": "project(demo C)\nadd_library(demo SHARED demo.c)\n"}
 
 
 def test_one_failure_does_not_stop_the_others_and_twins_draw_a_warning(tmp_path):
-    files = {"variants/broken.toml": 'compile.commands = [["false"]]'}
-    settings = 'variants = ["broken", "cpu", "native"]' + COMMAND_SETTINGS
+    files = {"variants/broken.toml": 'compile.commands = [["false"]]', "variants/third.toml": ""}
+    settings = 'variants = ["broken", "cpu", "native", "third"]' + COMMAND_SETTINGS
     ran = build(make_project(tmp_path, files, settings), "--all", gates=BYTES_ONLY, code=1).ran
-    assert [job["ok"] for job in ran.json["jobs"]] == [False, True, True]
+    assert [job["ok"] for job in ran.json["jobs"]] == [False, True, True, True]
     names = sorted(path.name.split("-")[0] for path in tmp_path.glob("dist/*.whl"))
-    assert names == ["demo", "demo_native"]
-    assert "have identical binaries" in ran.stderr
+    assert names == ["demo", "demo_native", "demo_third"]
+    assert ran.stderr.count("have identical binaries") == 1
 
 
 def test_fail_fast_ends_the_jobs_that_are_running(tmp_path):
