@@ -82,6 +82,8 @@ class GateRequest:
     siblings: Siblings | None = None
     root: Path | None = None
     """What `compile.find-links` is relative to, unless that is the source."""
+    packed_from: Path | None = None
+    """A folder that may hold the wheel's members, and whose files nothing writes to any more."""
 
     @property
     def folders_lock(self) -> AbstractContextManager[object]:

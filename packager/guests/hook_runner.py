@@ -28,6 +28,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+_LARGE = 16 << 20
 _usual_open: Any = zipfile.ZipFile.open
 
 
@@ -42,6 +43,26 @@ def _open(archive: Any, name: Any, mode: str = "r", *rest: Any, **options: Any) 
 def _is_wheel(file: object) -> bool:
     path = os.path.realpath(f"/proc/self/fd/{file}") if isinstance(file, int) else file
     return str(path).endswith(".whl")
+
+
+def _map_large_members(kind: Any) -> None:
+    """setuptools packs with the `wheel` library's WheelFile, which reads each file whole."""
+    if kind.__name__ != "WheelFile" or not {"write", "writestr"} <= vars(kind).keys():
+        return
+    usual = kind.write
+
+    def write(archive: Any, filename: Any, arcname: Any = None, *rest: Any, **more: Any) -> Any:
+        if os.stat(filename).st_size < _LARGE:  # noqa: PTH116
+            return usual(archive, filename, arcname, *rest, **more)
+        import mmap
+
+        entry = zipfile.ZipInfo.from_file(filename, arcname, strict_timestamps=False)
+        with Path(filename).open("rb") as stream:
+            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        with data:
+            return archive.writestr(entry, data)
+
+    kind.write = write
 
 
 def _optimise(level: str) -> None:
@@ -63,6 +84,7 @@ def prepare() -> None:
     if "PACKAGER_OPTIMISE" in os.environ:
         _optimise(os.environ["PACKAGER_OPTIMISE"])
     zipfile.ZipFile.open = _open  # type: ignore[method-assign, assignment]
+    setattr(zipfile.ZipFile, "__init_subclass__", classmethod(_map_large_members))  # noqa: B010
 
 
 def _ask_first(folder: Path) -> None:

@@ -58,6 +58,7 @@ def _run_gates(build: Build, packed: Packed, pythons: Sequence[Python], *, afres
     """`afresh` passes over the cache, whose passes may be older than a failure."""
     run = build.run
     context = replace(build.context, wheel=packed.wheel, wheel_sha256=packed.sha256)
+    context = replace(context, is_only_wheel=len(pythons) == len(run.job.pythons))
 
     def gates(python: Python | None) -> GateRun:
         stage, tested = SMOKE if python else CHECK, replace(context, tested_on=python)

@@ -34,6 +34,8 @@ class Context:
     """For the gates, as is `tested_on`."""
     tested_on: Python | None = None
     wheel: Path | None = None
+    is_only_wheel: bool = False
+    """Of its job, so that no other is built in the job's folders while its gates run."""
     features: Mapping[str, bool] = field(default_factory=dict)
     """What the wheel reported, once it has been run."""
     arrival: Arrival | None = None

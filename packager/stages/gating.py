@@ -35,6 +35,7 @@ def run_on_wheel(
         jobs=workspace.root.parent,
         siblings=_siblings(context, packed),
         root=context.job.project.written_in,
+        packed_from=workspace.tree if context.is_only_wheel else None,
     )
     run = run_gates(packed.wheel, request, context.tested_on)
     # A gate that failed or could not run gets another try next time.

@@ -7,10 +7,11 @@ import stat
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -67,8 +68,11 @@ def open_wheel(wheel: Path, *, repeats: bool = False) -> Iterator[zipfile.ZipFil
         ) from None
 
 
-def unpack_wheel(wheel: Path, folder: Path) -> list[Member]:
-    """Unpack into an empty folder, hashing on the way. RECORD is not consulted."""
+def unpack_wheel(wheel: Path, folder: Path, packed_from: Path | None = None) -> list[Member]:
+    """Unpack into an empty folder, hashing on the way. RECORD is not consulted.
+
+    A large member is not written again if the folder `packed_from` has the very same bytes.
+    """
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
     with open_wheel(wheel) as archive, ThreadPoolExecutor(threads) as pool:
         infos = [info for info in archive.infolist() if not info.is_dir()]
@@ -78,7 +82,10 @@ def unpack_wheel(wheel: Path, folder: Path) -> list[Member]:
             (each for each in infos if each.file_size > _CHUNK), key=lambda each: -each.file_size
         )
         try:
-            started = {info: pool.submit(_unpack_member, archive, info, folder) for info in large}
+            started = {
+                info: pool.submit(_link_or_unpack, archive, info, folder, packed_from)
+                for info in large
+            }
             small = {
                 info: _unpack_member(archive, info, folder) for info in infos if info not in started
             }
@@ -87,22 +94,58 @@ def unpack_wheel(wheel: Path, folder: Path) -> list[Member]:
             pool.shutdown(cancel_futures=True)
 
 
+class _DiffersError(Exception):
+    """The file that was linked is not the member."""
+
+
+def _link_or_unpack(
+    archive: zipfile.ZipFile, info: zipfile.ZipInfo, folder: Path, packed_from: Path | None
+) -> Member:
+    path = folder / info.filename
+    if packed_from:
+        with suppress(OSError, _DiffersError):
+            path.hardlink_to(packed_from / info.filename)
+            status = path.lstat()
+            if (status.st_size, status.st_mode) == (info.file_size, stat.S_IFREG | _mode(info)):
+                with path.open("rb", buffering=0) as linked:
+                    return _inflate(archive, info, partial(_compare, linked))
+        path.unlink(missing_ok=True)
+    return _unpack_member(archive, info, folder)
+
+
+def _compare(linked: IO[bytes], chunk: bytes) -> None:
+    if linked.read(len(chunk)) != chunk:
+        raise _DiffersError
+
+
 def _unpack_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, folder: Path) -> Member:
+    with (path := folder / info.filename).open("wb") as sink:
+        member = _inflate(archive, info, sink.write)
+    path.chmod(_mode(info))
+    return member
+
+
+def _mode(info: zipfile.ZipInfo) -> int:
+    return 0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644
+
+
+def _inflate(
+    archive: zipfile.ZipFile, info: zipfile.ZipInfo, take: Callable[[bytes], object]
+) -> Member:
     # zlib-ng inflates twice as fast as zipfile, which is asked only for the packed bytes.
     packed = copy.copy(info)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
     del packed.CRC
-    path, digest, crc, size = folder / info.filename, hashlib.sha256(), 0, 0
-    with archive.open(packed) as source, path.open("wb") as sink:
+    digest, crc, size = hashlib.sha256(), 0, 0
+    with archive.open(packed) as source:
         for chunk in _chunks(source, info.compress_type):
             if (size := size + len(chunk)) > info.file_size:
                 break
             crc = zlib_ng.crc32(chunk, crc)
             digest.update(chunk)
-            sink.write(chunk)
+            take(chunk)
     if (size, crc) != (info.file_size, info.CRC):
         raise zipfile.BadZipFile(f"{info.filename!r} has another size or checksum than is listed")
-    path.chmod(0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644)
     return Member(info.filename, size, info.compress_size, digest.hexdigest())
 
 

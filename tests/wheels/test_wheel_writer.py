@@ -105,6 +105,25 @@ def test_the_systems_zlib_gives_the_same_pieces_as_zlib_ng(monkeypatch):
     assert deflate_piece(data, 5, last=False) == fast
 
 
+def test_a_large_member_is_linked_only_to_a_file_with_the_same_bytes(tmp_path):
+    data = random.Random(1).randbytes(2 * MIB)
+    names = ["same", "edited", "longer", "executable", "gone"]
+    tree = make_tree(tmp_path / "tree", {f"demo/{name}": data for name in names})
+    for name in names:
+        (tree.root / "demo" / name).chmod(0o644)
+    wheel, there = write_wheel(tree, tmp_path), tree.root / "demo"
+    (there / "edited").write_bytes(edited := data[:-1] + bytes([data[-1] ^ 1]))
+    (there / "longer").write_bytes(data + b"!")
+    (there / "executable").chmod(0o755)
+    (there / "gone").unlink()
+    members = unpack_wheel(wheel, tmp_path / "linked", tree.root)
+    assert members == unpack_wheel(wheel, tmp_path / "plain")
+    found = {name: tmp_path / "linked/demo" / name for name in names}
+    assert all(path.read_bytes() == data for path in found.values())
+    assert [name for name, path in found.items() if path.stat().st_nlink > 1] == ["same"]
+    assert (there / "edited").read_bytes() == edited
+
+
 def test_a_name_that_is_not_utf8_is_refused(tmp_path):
     tree = make_tree(tmp_path / "tree", {os.fsdecode(b"demo/caf\xe9.txt"): ""})
     with pytest.raises(FormatError, match="must be UTF-8"):

@@ -44,7 +44,7 @@ class Contents:
     def unpacked(self) -> Unpacked:
         """Raises FormatError."""
         root = empty_folder(self.scratch / "unpacked")
-        members = {member.name: member for member in unpack_wheel(self.wheel, root)}
+        members = {e.name: e for e in unpack_wheel(self.wheel, root, self.request.packed_from)}
         code, damage = read_binaries(
             {member: root / member for member in members},
             {each.system.binary_format for each in self.platforms},

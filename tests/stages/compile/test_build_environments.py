@@ -1,7 +1,9 @@
 """Requirements that are cloned, and setuptools' two hooks in one program."""
 
+import re
 import shutil
 import uuid
+import zipfile
 
 import pytest
 
@@ -112,3 +114,20 @@ def test_a_failure_of_the_first_hook_is_told_once_and_as_it_was(tmp_path):
 def test_a_backend_that_is_not_installed_is_named(tmp_path):
     ran = packager("wheel", cwd=project(tmp_path, requires="iniconfig"), code=1)
     assert "setuptools.build_meta" in ran.output and "check build-backend" in ran.output
+
+
+def test_setuptools_packs_a_large_file_whole_without_holding_it(tmp_path):
+    measuring = """
+import atexit, os, sys, tracemalloc
+if "bdist_wheel" in sys.argv:
+    with open("demo/large.bin", "wb") as large:
+        large.truncate(40 << 20)
+    os.chmod("demo/large.bin", 0o755)
+    tracemalloc.start()
+    atexit.register(lambda: print("peak MiB", tracemalloc.get_traced_memory()[1] >> 20))
+"""
+    root = project(tmp_path, measuring, "package_data={'demo': ['large.bin']}, ")
+    built = build(root, gates=BYTES_ONLY)
+    assert built.read("demo/large.bin") == bytes(40 << 20)
+    assert zipfile.ZipFile(built.path).getinfo("demo/large.bin").external_attr >> 16 & 0o100
+    assert int(re.findall(r"peak MiB (\d+)", backend_log(root))[0]) < 30
