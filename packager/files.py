@@ -83,7 +83,7 @@ def copy_file(source: Path, destination: Path) -> None:
 
 
 def link_or_copy(source: str | Path, destination: str | Path) -> None:
-    """For a file that is only ever replaced, and never written to. A copy keeps its time."""
+    """A later write to either may show in both. A copy keeps its time."""
     try:
         os.link(source, destination)
     except FileExistsError:

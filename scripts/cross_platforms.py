@@ -4,16 +4,14 @@ Usage: .venv/bin/python scripts/cross_platforms.py [--work DIR] [NAME...]
 It needs an x86-64 machine with Wine. every_platform.py builds extension modules.
 """
 
-import argparse
 import json
 import shutil
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 from index_downloads import unpack_sdist
-from project_runs import packager
+from project_runs import chosen_projects, packager
 from real_projects import PROJECTS
 
 from packager.files import human_size
@@ -58,17 +56,9 @@ def judge(name, built):
 
 
 def main():
-    known = (*EXAMPLES, *REAL)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
-    parser.add_argument("--work", type=Path, help="keep the builds here")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(known):
-        parser.error(f"unknown: {', '.join(sorted(unknown))}")
     failures = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        work = (options.work or Path(scratch)).resolve()
-        for name in options.names or known:
+    with chosen_projects(__doc__, (*EXAMPLES, *REAL)) as (names, work):
+        for name in names:
             ok, line = judge(name, build(name, work))
             print(line, flush=True)
             failures += not ok

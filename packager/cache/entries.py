@@ -23,6 +23,7 @@ from packager.files import (
     empty_folder,
     file_sha256,
     is_executable,
+    link_or_copy,
     remove,
     replacing,
     value_sha256,
@@ -162,8 +163,10 @@ class StageCache:
         sha256 = file_sha256(path)
         blob = self.blob_path(sha256)
         if not blob.is_file() or blob.stat().st_size != path.stat().st_size:
+            # Large files are seldom edited later, and a blob that is edited only fails its hash.
+            is_large = path.stat().st_size >= _WORTH_LINKING
             with replacing(blob) as partial:
-                _link_or_copy(path, partial)
+                (link_or_copy if is_large else shutil.copyfile)(path, partial)
         os.utime(blob)
         return {"sha256": sha256, "executable": is_executable(path)}
 
@@ -187,12 +190,3 @@ class StageCache:
             path.write_bytes(self._redaction.undone(path.read_bytes()))
         path.chmod(0o755 if file["executable"] else 0o644)
         return "unredacted" not in file or file_sha256(path) == file["unredacted"]
-
-
-def _link_or_copy(path: Path, blob: Path) -> None:
-    """Large files are seldom edited later, and a blob that is edited only fails its hash."""
-    with suppress(OSError):
-        if path.stat().st_size >= _WORTH_LINKING:
-            blob.hardlink_to(path)
-            return
-    shutil.copyfile(path, blob)
